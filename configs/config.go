@@ -46,7 +46,12 @@ type Config struct {
 
 	// Derived by index, each with its most specific pattern first.
 	queuePatterns, remoteQueues, remoteTopics []route
+	// lines has the line of each top-level key.
+	lines map[string]int
 }
+
+// Place returns where the file has a top-level key.
+func (c *Config) Place(key string) Place { return Place{c.File, c.lines[key]} }
 
 const defaultData = "txgate-data"
 
@@ -71,6 +76,10 @@ func (c *Config) index() {
 }
 
 func (c *Config) check(_ *Config, at *spot) {
+	c.lines = map[string]int{}
+	for key, setting := range at.keys {
+		c.lines[key] = setting.line
+	}
 	if c.Store != "" {
 		if u := checkURL(at.key("store"), c.Store, "postgres", "postgresql"); u != nil && u.Opaque != "" {
 			at.key("store").fail("is not a URL; write it like postgres://user@host/database")

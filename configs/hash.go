@@ -17,21 +17,12 @@ import (
 
 // Hash is a stored password: Mosquitto's $6$ or $7$, or bcrypt. Hashes are
 // equal when their texts are.
-type Hash struct {
-	text string
-	cost HashCost
-}
-
-// HashCost is the same for hashes that take equally long to verify.
-type HashCost struct {
-	scheme byte // '6', '7', or '2' for bcrypt
-	rounds int
-}
+type Hash struct{ text string }
 
 const (
-	// newRounds makes guessing 200 times dearer than Mosquitto 2.0's 101 rounds,
-	// and still lets two cores log in thousands of devices within a minute.
-	newRounds = 20_000
+	// newRounds makes guessing 50 times dearer than Mosquitto 2.0's 101 rounds,
+	// and still lets one core log in thousands of devices within a minute.
+	newRounds = 5000
 	// Beyond these, one login would hold a core for many seconds.
 	maxRounds     = 10_000_000
 	maxBcryptCost = 16
@@ -53,7 +44,7 @@ func ParseHash(text string) (Hash, error) {
 		if rounds > maxRounds {
 			return Hash{}, fmt.Errorf("the hash has more than %d rounds", maxRounds)
 		}
-		return Hash{text, HashCost{text[1], rounds}}, nil
+		return Hash{text}, nil
 	case strings.HasPrefix(text, "$2"):
 		cost, err := bcrypt.Cost([]byte(text))
 		if err != nil || !bcryptForm.MatchString(text) {
@@ -62,7 +53,7 @@ func ParseHash(text string) (Hash, error) {
 		if cost > maxBcryptCost {
 			return Hash{}, fmt.Errorf("the bcrypt hash has a cost above %d", maxBcryptCost)
 		}
-		return Hash{text, HashCost{'2', cost}}, nil
+		return Hash{text}, nil
 	case strings.HasPrefix(text, "$argon2"):
 		return Hash{}, errors.New("argon2 hashes are not supported, only Mosquitto's $6$ and $7$, and bcrypt")
 	}
@@ -97,7 +88,10 @@ func NewHash(password string) (Hash, error) {
 
 // Verify reports whether this is the hash of password. The zero Hash matches none.
 func (h Hash) Verify(password string) bool {
-	switch h.cost.scheme {
+	if h.text == "" {
+		return false
+	}
+	switch h.text[1] {
 	case '2':
 		return bcrypt.CompareHashAndPassword([]byte(h.text), []byte(password)) == nil
 	case '6':
@@ -111,9 +105,6 @@ func (h Hash) Verify(password string) bool {
 	}
 	return false
 }
-
-// Cost tells hashes apart by the work of verifying them.
-func (h Hash) Cost() HashCost { return h.cost }
 
 // Text returns the hash as files hold it, or "" for the zero Hash.
 func (h Hash) Text() string { return h.text }

@@ -9,8 +9,8 @@ import (
 
 // The same bounds as the queue manager's, which this package may not import.
 const (
-	maxName  = 255
-	maxTopic = 65535
+	maxName  = 256
+	maxTopic = 4096
 )
 
 // IsPattern reports whether a queue name in the config stands for many queues.
