@@ -1,6 +1,9 @@
 package queueside
 
-import "errors"
+import (
+	"errors"
+	"time"
+)
 
 // Store is an ordered, durable map with one writer at a time. Every rule about
 // queues, transactions and sessions is written once, above it.
@@ -50,6 +53,9 @@ type Changes struct {
 	Keys []string
 	// Unknown means that the list was lost, so any key may have changed.
 	Unknown bool
+	// Now is the time at a shared store, so that its gateways agree on one
+	// clock. Other stores leave it zero.
+	Now time.Time
 }
 
 // Range selects the keys from From up to, but not including, To.
