@@ -77,7 +77,7 @@ func (tx *Tx) Put(name string, original *queueside.Message) {
 // inSession reports whether the queue orders the message within a session. Dead
 // letters are not: one that nobody holds must never hide the others.
 func (q *queue) inSession(msg *queueside.Message) bool {
-	return msg.Session != "" && !q.rules.FIFO && (msg.Extra == nil || msg.Extra.Origin == "")
+	return msg.Session != "" && !q.rules.FIFO && !q.rules.NoSessions && (msg.Extra == nil || msg.Extra.Origin == "")
 }
 
 func (q *queue) dueAt(msg *queueside.Message) queueside.Time {

@@ -15,6 +15,8 @@ type Rules struct {
 	configs.Queue
 	// FIFO ignores priority, delay and session, which the messages still carry.
 	FIFO bool
+	// NoSessions ignores only the session.
+	NoSessions bool
 	// KeepExpired leaves expired messages to the consumer.
 	KeepExpired bool
 	// onFirstUse counts the queue against the limit of the user who fills it.
@@ -93,6 +95,9 @@ func (tx *Tx) queue(name string) *queue {
 		tx.decodeQueue(q, value)
 	}
 	tx.queues[name] = q
+	if q.rules.Commands && tx.m.hooks.commands != nil {
+		tx.m.hooks.commands(tx, name)
+	}
 	return q
 }
 
