@@ -1,0 +1,72 @@
+package embedded
+
+import (
+	"time"
+
+	"github.com/txgate/txgate/queueside/overlay"
+)
+
+const watchInterval = 250 * time.Millisecond
+
+// turn ends the generation and starts its checkpoint. It first waits for the
+// previous one, whose segment the journal is about to write over.
+func (s *Store) turn() {
+	if s.collect(true); s.err != nil {
+		return
+	}
+	s.journal.turn()
+	ended, result := generation{s.active, s.journal.next}, make(chan error, 1)
+	s.active, s.frozen, s.checkpointed = new(overlay.Overlay), s.active, result
+	go func() { result <- s.tree.checkpoint(ended, s.space.batch, s.space.committed) }()
+}
+
+// collect takes the result of a checkpoint that has finished. No view may be
+// open, since it could be older than the checkpoint.
+func (s *Store) collect(wait bool) {
+	if s.checkpointed == nil || (!wait && len(s.checkpointed) == 0) {
+		return
+	}
+	err := <-s.checkpointed
+	s.checkpointed = nil
+	if s.fail(err) == nil {
+		s.frozen = new(overlay.Overlay)
+		s.countUnsaved()
+	}
+}
+
+// watch keeps Full true to the disk, even while nothing is written.
+func (s *Store) watch() {
+	defer close(s.stopped)
+	ticker := time.NewTicker(watchInterval)
+	defer ticker.Stop()
+	for wasFull := false; ; {
+		select {
+		case <-s.stop:
+			return
+		case <-ticker.C:
+		}
+		s.reviewSpace()
+		if full := s.Full(); full && !wasFull {
+			s.log.Warn("the store is full: new messages are refused until queues drain or the disk has room", "dir", s.dir.root)
+			wasFull = true
+		} else if !full && wasFull {
+			s.log.Info("the store has room again", "dir", s.dir.root)
+			wasFull = false
+		}
+	}
+}
+
+func (s *Store) reviewSpace() {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.collect(false); s.err != nil || s.checkpointed != nil {
+		return
+	}
+	if err := s.space.measure(); err != nil {
+		s.log.Warn("cannot measure the free space", "error", err)
+	}
+	// Deletions make room only once they reach the tree.
+	if s.Full() && s.active.Len() > 0 {
+		s.turn()
+	}
+}
