@@ -119,7 +119,7 @@ func (s *Server) waitListening() error {
 		select {
 		case <-time.After(10 * time.Millisecond):
 		case <-r.exited:
-			return fmt.Errorf("%s ended (%v) before it listened", s.Args[0], r.err) //nolint:errorlint // may be nil
+			return fmt.Errorf("%s ended (%v) before it listened", s.Args[0], r.err)
 		case <-deadline:
 			return fmt.Errorf("%s does not listen: %w", s.Args[0], err)
 		}
@@ -137,7 +137,7 @@ func (s *Server) WaitLog(offset int, parts ...string) (string, error) {
 			return line, nil
 		}
 		if !wasRunning {
-			return "", fmt.Errorf("%s ended (%v) without printing %q", s.Args[0], r.err, parts) //nolint:errorlint // may be nil
+			return "", fmt.Errorf("%s ended (%v) without printing %q", s.Args[0], r.err, parts)
 		}
 		select {
 		case <-grown:
