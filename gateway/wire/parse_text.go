@@ -5,8 +5,6 @@ import (
 	"net/url"
 )
 
-var lineFeed = []byte("\n")
-
 // textCommand reads a line of fields and what follows it.
 func (p *parser) textCommand(text []byte) {
 	line, rest := cutLine(text)
@@ -39,7 +37,7 @@ func (p *parser) content(rest []byte) {
 
 func (p *parser) batchLines(rest []byte) {
 	command := p.scope
-	p.cmd.Ops = make([]Operation, 0, min(bytes.Count(rest, lineFeed)+1, maxOpsReserved))
+	p.cmd.Ops = make([]Operation, 0, min(guessOperations(rest), maxOpsReserved))
 	for p.malformed == nil {
 		if rest = bytes.TrimLeft(rest, blank); len(rest) == 0 {
 			break
@@ -56,6 +54,15 @@ func (p *parser) batchLines(rest []byte) {
 		}
 	}
 	p.scope = command
+}
+
+// guessOperations supposes that all of a batch's lines are like its first.
+func guessOperations(lines []byte) int {
+	count := bytes.Count(lines, []byte("\n")) + 1
+	if first, _ := cutLine(lines); bytes.Contains(first, []byte(" len=")) {
+		return (count + 1) / 2
+	}
+	return count
 }
 
 // cutLine returns the first line without its line end, and what follows.

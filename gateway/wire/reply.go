@@ -122,7 +122,7 @@ func (r *Reply) explain(w fieldWriter, limit int) fieldWriter {
 	return w
 }
 
-// formatRanges lists the first ranges that fit, and always one.
+// formatRanges lists the first ranges that fit.
 func formatRanges(ranges []PartRange, room int) string {
 	var list []byte
 	for i, gap := range ranges {
@@ -134,7 +134,7 @@ func formatRanges(ranges []PartRange, room int) string {
 		if gap.Last > gap.First {
 			list = strconv.AppendUint(append(list, '-'), uint64(gap.Last), 10)
 		}
-		if i > 0 && len(list) > room {
+		if len(list) > room {
 			return string(list[:fitted])
 		}
 	}
