@@ -10,6 +10,7 @@ import (
 	"path/filepath"
 	"reflect"
 	"regexp"
+	"slices"
 	"strconv"
 	"strings"
 
@@ -31,24 +32,59 @@ func Load(path string) (*Config, error) {
 }
 
 // Parse is Load for a config held in memory, whose relative paths start at dir.
-func Parse(data []byte, dir string) (*Config, error) { return parse(data, "config", dir) }
+func Parse(data []byte, dir string) (*Config, error) {
+	root, err := parseYAML(data, "config")
+	if err != nil {
+		return nil, err
+	}
+	return decodeConfig(root, len(data), "config", dir)
+}
 
 // ParseFile is Load for what the file at path holds, or is about to hold.
 func ParseFile(data []byte, path string) (*Config, error) {
+	return parseFile(data, path, func(*yaml.Node) {})
+}
+
+// ParseAccess is ParseFile for only the settings that decide logins and rights.
+// Managing users thus needs none of the secrets that the rest takes from the environment.
+func ParseAccess(data []byte, path string) (*Config, error) {
+	return parseFile(data, path, func(root *yaml.Node) {
+		keepKeys(root, "users", "roles", "password_file", "acl_file", "mqtt", "<<")
+		if _, mqtt := findKey(root, "mqtt"); mqtt != nil {
+			keepKeys(mqtt, "prefix")
+		}
+	})
+}
+
+func keepKeys(mapping *yaml.Node, keys ...string) {
+	if mapping.Kind != yaml.MappingNode {
+		return
+	}
+	var kept []*yaml.Node
+	for pair := range slices.Chunk(mapping.Content, 2) {
+		if slices.Contains(keys, pair[0].Value) {
+			kept = append(kept, pair...)
+		}
+	}
+	mapping.Content = kept
+}
+
+func parseFile(data []byte, path string, prune func(root *yaml.Node)) (*Config, error) {
 	dir, err := filepath.Abs(filepath.Dir(path))
 	if err != nil {
 		return nil, fmt.Errorf("finding the directory of %s: %w", path, err)
 	}
-	return parse(data, path, dir)
-}
-
-func parse(data []byte, file, dir string) (*Config, error) {
-	root, err := parseYAML(data, file)
+	root, err := parseYAML(data, path)
 	if err != nil {
 		return nil, err
 	}
+	prune(root)
+	return decodeConfig(root, len(data), path, dir)
+}
+
+func decodeConfig(root *yaml.Node, fileBytes int, file, dir string) (*Config, error) {
 	c := &Config{File: file, Data: filepath.Join(dir, defaultData)}
-	d := &decoder{file: file, dir: dir, budget: 100_000 + 4*len(data)}
+	d := &decoder{file: file, dir: dir, budget: 100_000 + 4*fileBytes}
 	at := &spot{decoder: d, line: root.Line}
 	d.prepare(reflect.ValueOf(c).Elem(), at)
 	d.decode(root, field{value: reflect.ValueOf(c).Elem()}, at)
@@ -106,13 +142,18 @@ func syntaxProblem(err error, data []byte, file string) Problem {
 	return Problem{Place{file, max(line, 1)}, "not valid YAML at or after this line (" + cause + "); " + remedy}
 }
 
-// ReadText returns a file's text as UTF-8, without a byte order mark.
+// DecodeText reads text as UTF-8, without a byte order mark.
+func DecodeText(r io.Reader) io.Reader {
+	return transform.NewReader(r, unicode.BOMOverride(transform.Nop))
+}
+
+// ReadText returns a file's text, as DecodeText reads it.
 func ReadText(path string) ([]byte, error) {
 	file, err := os.Open(path)
 	var text []byte
 	if err == nil {
 		defer file.Close()
-		text, err = io.ReadAll(transform.NewReader(io.LimitReader(file, int64(maxFile)+1), unicode.BOMOverride(transform.Nop)))
+		text, err = io.ReadAll(io.LimitReader(DecodeText(file), int64(maxFile)+1))
 	}
 	if pathErr, ok := errors.AsType[*fs.PathError](err); ok {
 		err = pathErr.Err

@@ -144,3 +144,31 @@ func (c *Config) checkUser(at *spot, name string) {
 		at.fail("there is no user %q; %sdefine it under users", name, suggest(name, slices.Collect(maps.Keys(c.Users))))
 	}
 }
+
+// IdleRules lists the grants and denies that name a queue or service that does
+// not exist. They are allowed, but a misspelt deny protects nothing.
+func (c *Config) IdleRules() Problems {
+	var idle Problems
+	visit := func(role *Role) {
+		for _, rights := range []*Rights{&role.Rights, &role.Deny} {
+			for _, rule := range slices.Concat(rights.Put, rights.Get) {
+				_, _, local := c.Queue(rule.Pattern)
+				if _, remote := c.QueueRemote(rule.Pattern); validName(rule.Pattern) && !local && !remote {
+					idle.Add(Place{c.File, rule.Line}, "there is no queue %q; mend the rule, or declare the queue", rule.Pattern)
+				}
+			}
+			for _, rule := range rights.Call {
+				if validName(rule.Pattern) && c.Services[rule.Pattern] == nil {
+					idle.Add(Place{c.File, rule.Line}, "there is no service %q; mend the rule, or declare the service", rule.Pattern)
+				}
+			}
+		}
+	}
+	for _, name := range slices.Sorted(maps.Keys(c.Roles)) {
+		visit(c.Roles[name])
+	}
+	for _, name := range slices.Sorted(maps.Keys(c.Users)) {
+		visit(&c.Users[name].Role)
+	}
+	return idle
+}

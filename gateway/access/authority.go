@@ -52,6 +52,8 @@ func (a *Authority) Principal(user, mqttClientID string) *Principal {
 type Census struct {
 	// Users counts them, and Admins those with the admin right.
 	Users, Admins int
+	// Rules counts the grants and denies that apply to some user.
+	Rules int
 	// Anonymous is whether connections without a login are let in.
 	Anonymous bool
 	// Strangers are named in the ACL file, but are not users.
@@ -62,9 +64,16 @@ type Census struct {
 func (a *Authority) Census() Census {
 	p := a.policy.Load()
 	census := Census{Users: len(p.accounts), Anonymous: p.accounts[Anonymous] != nil, Strangers: slices.Clone(p.strangers)}
+	counted := map[*ruleSet]bool{}
 	for _, account := range p.accounts {
 		if account.admin {
 			census.Admins++
+		}
+		for _, set := range account.rules {
+			if !counted[set] {
+				counted[set] = true
+				census.Rules += len(set.rules)
+			}
 		}
 	}
 	return census

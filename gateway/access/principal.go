@@ -129,3 +129,26 @@ func (p *Principal) Explain(right Right, name string) Explanation {
 	}
 	return e
 }
+
+// Rule is a grant or a deny, as its file has it.
+type Rule struct {
+	Right   string `json:"right"`
+	Pattern string `json:"pattern"`
+	Deny    bool   `json:"deny"`
+	Owner   string `json:"owner"`
+	File    string `json:"file"`
+	Line    int    `json:"line"`
+}
+
+// Rules lists all that applies to the user: their own, their roles', then the ACL file's.
+func (p *Principal) Rules() []Rule {
+	rules := []Rule{}
+	if account := p.account(p.authority.policy.Load()); account != nil {
+		for _, set := range account.rules {
+			for _, r := range set.rules {
+				rules = append(rules, Rule{r.right.String(), r.pattern, r.deny, set.owner, set.file, r.line})
+			}
+		}
+	}
+	return rules
+}
