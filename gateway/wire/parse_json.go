@@ -56,7 +56,7 @@ func (r *jsonReader) raw() []byte {
 	if r.err != nil {
 		return nil
 	}
-	start := 0
+	var start int
 	if kind := r.decoder.PeekKind(); kind == '{' || kind == '[' {
 		depth := r.decoder.StackDepth()
 		r.token()

@@ -19,6 +19,7 @@ import (
 	"fmt"
 	"strconv"
 	"strings"
+	"sync"
 	"sync/atomic"
 	"time"
 
@@ -60,7 +61,13 @@ type Options struct {
 	// ResendAfter is how long a command that the broker has taken first waits
 	// for its reply. Each further wait is twice as long. The default is 5s.
 	ResendAfter time.Duration
+	// Timeout, if set, fails a command with ErrTimeout once the gateway has
+	// answered nothing at all for that long, beyond any wait of a get. Unlike a
+	// context's deadline, it does not cut short a transfer that makes progress.
+	Timeout time.Duration
 
+	// OnConnection is told why a connection was lost, and nil when it is back.
+	OnConnection func(lost error)
 	// Trace is told of every command and reply, as one short line without
 	// passwords. It may be called from several goroutines, and must not block.
 	Trace func(d Direction, line string)
@@ -115,7 +122,7 @@ type Client struct {
 	// life ends when the client is closed or can never connect again.
 	life    context.Context
 	stop    context.CancelCauseFunc
-	stopped chan struct{}
+	running sync.WaitGroup
 }
 
 // Connect returns a client once it has logged in. It fails if this first
@@ -131,7 +138,7 @@ func Connect(ctx context.Context, options Options) (*Client, error) {
 	prefix, slash := wire.NewPrefix(options.Prefix), strings.HasPrefix(options.Prefix, "/")
 	c := &Client{
 		options: options, dialer: dialer, commands: prefix.Commands(options.Name, slash),
-		stem: randomName(), stopped: make(chan struct{}),
+		stem: randomName(),
 	}
 	c.outbox = newOutbox(options.Window, options.ResendAfter, c.NewName)
 
@@ -142,18 +149,15 @@ func Connect(ctx context.Context, options Options) (*Client, error) {
 		return nil, err
 	}
 	c.life, c.stop = context.WithCancelCause(context.WithoutCancel(ctx))
-	go func() {
-		defer close(c.stopped)
-		c.stop(dialer.keep(c.life, first, replies, c.serve))
-		c.outbox.close(context.Cause(c.life))
-	}()
+	c.running.Go(func() { c.stop(dialer.keep(c.life, first, replies, c.serve)) })
+	c.running.Go(c.keepTime)
 	return c, nil
 }
 
 // Close disconnects. Calls that still wait end with an error.
 func (c *Client) Close() {
 	c.stop(ErrClosed)
-	<-c.stopped
+	c.running.Wait()
 }
 
 // NewName returns a name that no client has used or will use.
@@ -164,7 +168,7 @@ func (c *Client) NewName() string { return c.stem + strconv.FormatUint(c.serial.
 func randomName() string { return rand.Text()[:14] }
 
 // serve sends the outbox over one connection until that ends.
-func (c *Client) serve(link *link) error {
+func (c *Client) serve(link *link) {
 	work := c.outbox.attach(link)
 	defer c.outbox.detach()
 	// Paho may block a publish long after its connection is gone, so nothing
@@ -175,16 +179,23 @@ func (c *Client) serve(link *link) error {
 			}
 		}
 	}()
-	ticker := time.NewTicker(c.options.ResendAfter / 4)
+	link.wait(c.life)
+}
+
+// keepTime resends and expires commands, and fails those left at the end.
+func (c *Client) keepTime() {
+	ticker := time.NewTicker(min(c.options.ResendAfter, time.Second) / 4)
 	defer ticker.Stop()
 	for {
 		select {
 		case now := <-ticker.C:
 			c.outbox.resendOverdue(now)
-		case <-link.life.Done():
-			return nil
+			if c.options.Timeout > 0 {
+				c.outbox.expire(now, c.options.Timeout)
+			}
 		case <-c.life.Done():
-			return nil
+			c.outbox.close(context.Cause(c.life))
+			return
 		}
 	}
 }

@@ -18,6 +18,8 @@ var (
 	ErrLogin = errors.New("the login was refused; check the user and the password")
 	// ErrSubscription means that the broker refused a subscription.
 	ErrSubscription = errors.New("the subscription was refused; check the filter and the user's rights")
+	// ErrTimeout means that Options.Timeout has passed.
+	ErrTimeout = errors.New("the gateway does not answer; check that it is running, and the prefix")
 	// ErrClosed means that Close was called.
 	ErrClosed = errors.New("the client is closed")
 	// ErrFinished means that Commit or Backout has already been called.

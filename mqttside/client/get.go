@@ -148,27 +148,41 @@ func (d *Delivery) copyRange(ctx context.Context, w io.Writer, offset, end int64
 	return nil
 }
 
-// Consume hands each message to handle, one at a time and in a transaction of
-// its own, until ctx ends or something fails. If handle returns nil, the message
-// is removed in one commit with whatever handle added to tx. Otherwise the
-// message goes back to its queue, and Consume returns the error. It always
-// waits for messages, whatever from.Wait is.
+// Take gets one message in a transaction of its own, or returns ErrEmpty. If
+// handle returns nil, the message is removed in one commit with whatever handle
+// added to tx. Otherwise it goes back to its queue, and Take returns the error.
+func (c *Client) Take(ctx context.Context, from Source, handle func(tx *Tx, d *Delivery) error) error {
+	tx := c.Begin(0)
+	d, err := tx.Get(ctx, from)
+	if err == nil {
+		err = handle(tx, d)
+	} else if Code(err) == queueside.TxFinished {
+		err = ErrEmpty // An outage outlasted the transaction while it waited.
+	}
+	if err != nil {
+		tx.Abandon(ctx)
+		return err
+	}
+	// The work is done, so it is committed even if ctx has just ended.
+	graced, cancel := context.WithCancelCause(context.WithoutCancel(ctx))
+	defer cancel(nil)
+	defer context.AfterFunc(ctx, func() {
+		time.AfterFunc(tidyPatience, func() { cancel(context.Cause(ctx)) })
+	})()
+	return tx.Commit(graced)
+}
+
+// Consume calls Take for one message after another, until ctx ends or something
+// fails. It always waits for messages, whatever from.Wait is.
 func (c *Client) Consume(ctx context.Context, from Source, handle func(tx *Tx, d *Delivery) error) error {
 	from.Wait = pollWait
 	for {
-		tx := c.Begin(0)
-		d, err := tx.Get(ctx, from)
-		if err == nil {
-			err = handle(tx, d)
-		}
-		if err == nil {
-			err = tx.Commit(ctx)
-		} else {
-			_ = tx.giveUp(ctx)
-		}
-		// An outage can outlast the transaction of a waiting get.
-		idle := d == nil && (errors.Is(err, ErrEmpty) || Code(err) == queueside.TxFinished)
-		if err != nil && !idle {
+		got := false
+		err := c.Take(ctx, from, func(tx *Tx, d *Delivery) error {
+			got = true
+			return handle(tx, d)
+		})
+		if err != nil && (got || !errors.Is(err, ErrEmpty)) {
 			return err
 		}
 	}

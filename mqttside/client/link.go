@@ -76,27 +76,36 @@ func (d dialer) first(ctx context.Context, s subscription) (*link, error) {
 	}
 }
 
-// keep serves one connection after another, until ctx ends, serve fails, or the
-// broker refuses the login or the subscription.
-func (d dialer) keep(ctx context.Context, link *link, s subscription, serve func(*link) error) error {
+// keep serves one connection after another, until ctx ends or the broker
+// refuses the login or the subscription.
+func (d dialer) keep(ctx context.Context, link *link, s subscription, serve func(*link)) error {
 	for delays := newDelays(); ; {
 		began := time.Now()
-		err := serve(link)
+		serve(link)
 		link.close()
-		if err != nil {
-			return err
+		if ctx.Err() != nil {
+			return context.Cause(ctx)
 		}
+		d.notify(context.Cause(link.life))
 		if time.Since(began) > steadyAfter {
 			delays.Reset()
 		}
 		for link = nil; link == nil; {
-			if err := pause(ctx, delays); err != nil {
+			err := pause(ctx, delays)
+			if err != nil {
 				return err
 			}
 			if link, err = d.dial(ctx, s); errors.Is(err, ErrLogin) || errors.Is(err, ErrSubscription) {
 				return err
 			}
 		}
+		d.notify(nil)
+	}
+}
+
+func (d dialer) notify(lost error) {
+	if d.options.OnConnection != nil {
+		d.options.OnConnection(lost)
 	}
 }
 
@@ -163,6 +172,14 @@ func (l *link) await(ctx context.Context, token mqtt.Token) error {
 		return context.Cause(ctx)
 	case <-time.After(2 * networkTimeout):
 		return errors.New("the broker does not answer")
+	}
+}
+
+// wait returns when the connection or ctx has ended.
+func (l *link) wait(ctx context.Context) {
+	select {
+	case <-l.life.Done():
+	case <-ctx.Done():
 	}
 }
 

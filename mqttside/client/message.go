@@ -18,7 +18,7 @@ type Message struct {
 	// Stream is read to its end in place of Body, a fragment at a time. If it
 	// can seek, the upload also survives the gateway's forgetting old parts.
 	Stream io.Reader
-	// Progress is told how many bytes of a fragmented body the gateway has stored.
+	// Progress is told how many bytes of the body have gone so far.
 	Progress func(bytes int64)
 
 	Props []Property

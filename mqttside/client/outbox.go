@@ -8,7 +8,6 @@ import (
 	"sync"
 	"time"
 
-	"github.com/txgate/txgate/gateway/wire"
 	"github.com/txgate/txgate/queueside"
 )
 
@@ -24,53 +23,6 @@ const (
 	suspectedBytes = 1024
 )
 
-// Answer is a reply, both parsed and as it came.
-type Answer struct {
-	Reply   *wire.Reply
-	Payload []byte
-}
-
-// echo is what a reply repeats of its command.
-type echo struct {
-	verb   wire.Verb
-	id, tx string
-}
-
-// request is a command that waits for its reply.
-type request struct {
-	echo    echo
-	levels  string
-	payload []byte
-	// wait is how long the gateway may hold the reply back.
-	wait time.Duration
-	// commits says that the state pending is not the last word.
-	commits bool
-	// once says that a repeat would not be recognised.
-	once bool
-	// fenced says that each copy is followed by a fence: a status command, whose
-	// reply shows that the gateway has said all that it will about the copy.
-	fenced bool
-
-	// done is closed when answer and err are final.
-	done   chan struct{}
-	answer Answer
-	err    error
-
-	// The outbox's lock guards the rest.
-	inWindow         bool
-	unsent, fenceDue bool
-	everSent         bool
-	// copies counts the times that it was sent on this connection.
-	copies   int
-	fence    string
-	hangUps  int
-	taken    <-chan struct{}
-	patience time.Duration
-	due      time.Time
-	// answered is the outbox's count when it was last sent.
-	answered uint64
-}
-
 // outbox holds commands, in order, until they are answered.
 type outbox struct {
 	window      chan struct{}
@@ -80,6 +32,7 @@ type outbox struct {
 	mu       sync.Mutex
 	open     []*request
 	answered uint64
+	heard    time.Time
 	closed   error
 	link     *link
 	attached time.Time
@@ -110,7 +63,7 @@ func (o *outbox) add(ctx context.Context, r *request) error {
 		o.leaveWindow(r)
 		return o.closed
 	}
-	o.open = append(o.open, r)
+	o.open, r.added = append(o.open, r), time.Now()
 	o.wake()
 	return nil
 }
@@ -218,6 +171,17 @@ func (o *outbox) resendOverdue(now time.Time) {
 	}
 }
 
+// expire fails the requests during which the gateway has been silent too long.
+func (o *outbox) expire(now time.Time, timeout time.Duration) {
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	for _, r := range slices.Clone(o.open) {
+		if now.Sub(r.added)-r.wait > timeout && now.Sub(o.heard) > timeout {
+			o.fail(r, ErrTimeout)
+		}
+	}
+}
+
 func (o *outbox) resend(r *request) {
 	if !r.once {
 		r.unsent, r.taken = true, nil
@@ -236,6 +200,7 @@ func (o *outbox) answer(a Answer) {
 	if i < 0 {
 		return // It answers a copy, or another holder of this client's name.
 	}
+	o.heard = time.Now()
 	switch r := o.open[i]; {
 	case r.echo != echoed:
 		o.finish(r)

@@ -44,13 +44,7 @@ func (c *Client) Subscribe(ctx context.Context, filter string) (*Subscription, e
 	}
 	go func() {
 		defer close(s.ended)
-		s.stop(c.dialer.keep(s.life, first, wanted, func(l *link) error {
-			select {
-			case <-l.life.Done():
-			case <-s.life.Done():
-			}
-			return nil
-		}))
+		s.stop(c.dialer.keep(s.life, first, wanted, func(l *link) { l.wait(s.life) }))
 	}()
 	return s, nil
 }

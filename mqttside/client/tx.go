@@ -11,9 +11,8 @@ import (
 	"github.com/txgate/txgate/queueside"
 )
 
-// backoutPatience bounds a backout that tidies up after a failure. If it gets no
-// answer, the transaction's timeout does the same.
-const backoutPatience = 3 * time.Second
+// tidyPatience bounds what is still done after the caller's context has ended.
+const tidyPatience = 3 * time.Second
 
 // Tx is a transaction, for use by one goroutine.
 //
@@ -92,7 +91,8 @@ func (tx *Tx) Commit(ctx context.Context) error {
 		return ErrFinished
 	}
 	if tx.err != nil || !tx.begun {
-		return tx.giveUp(ctx)
+		tx.Abandon(ctx)
+		return tx.err
 	}
 	err := tx.commit(ctx)
 	if Code(err) == queueside.CountMismatch && tx.Flush(ctx) == nil {
@@ -108,8 +108,9 @@ func (tx *Tx) Commit(ctx context.Context) error {
 	case tx.inDoubt:
 		return fmt.Errorf("%w: %w", ErrUnknownOutcome, err)
 	}
-	_ = tx.fail(err)
-	return tx.giveUp(ctx)
+	err = tx.fail(err)
+	tx.Abandon(ctx)
+	return err
 }
 
 func (tx *Tx) commit(ctx context.Context) error {
@@ -121,7 +122,7 @@ func (tx *Tx) commit(ctx context.Context) error {
 }
 
 // Backout discards the transaction, and returns the messages that it got. It
-// does nothing once the transaction is finished, so it can be deferred.
+// does nothing once the transaction is finished.
 func (tx *Tx) Backout(ctx context.Context) error {
 	open := tx.begun && !tx.finished
 	tx.finish()
@@ -135,12 +136,12 @@ func (tx *Tx) Backout(ctx context.Context) error {
 	return err
 }
 
-// giveUp backs out even if ctx has ended, and returns what went wrong first.
-func (tx *Tx) giveUp(ctx context.Context) error {
-	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), backoutPatience)
+// Abandon is Backout for tidying up, and can be deferred. It tries briefly, even
+// if ctx has ended, and leaves the rest to the transaction's timeout.
+func (tx *Tx) Abandon(ctx context.Context) {
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), tidyPatience)
 	defer cancel()
 	_ = tx.Backout(ctx)
-	return tx.err
 }
 
 func (tx *Tx) finish() {

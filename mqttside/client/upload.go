@@ -25,7 +25,11 @@ func (c *Client) startOperation(ctx context.Context, tx string, op *Operation) (
 		size = c.options.PacketBytes // No fragment goes to a service; queue refuses a longer body.
 	}
 	whole := func(body []byte) (*request, error) {
-		return c.start(ctx, &wire.Command{Operation: op.wire(body), Tx: wire.Name{Text: tx}})
+		r, err := c.start(ctx, &wire.Command{Operation: op.wire(body), Tx: wire.Name{Text: tx}})
+		if err == nil && op.message.Progress != nil {
+			op.message.Progress(int64(len(body)))
+		}
+		return r, err
 	}
 	if source == nil {
 		if len(op.message.Body) <= size || op.destination.Verb == wire.Call {

@@ -1,0 +1,122 @@
+package main
+
+import (
+	"bufio"
+	"bytes"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"github.com/txgate/txgate/mqttside/client"
+)
+
+// maxCommandBytes bounds what send reads as one command. It is MQTT's own limit.
+const maxCommandBytes = 256 << 20
+
+func sendCommand() *cobra.Command {
+	var (
+		link   deviceLink
+		whole  bool
+		levels string
+	)
+	cmd := &cobra.Command{
+		Use:   "send [COMMAND]...",
+		Short: "Send protocol commands and print the replies",
+		Long: `Send commands of the device protocol exactly as written, and print each reply.
+
+Each argument is a command. Without arguments, each line of standard input is
+one, and a batch goes on until a blank line. Lines that start with # are skipped.
+
+A transaction may span several runs, as long as --client and --user stay the same.
+The exit status is 3 if any reply was an error, and 5 if an outcome is unknown.`,
+		Example: `  txgate send 'put tx=X begin id=1 queue=orders body=one coffee' 'commit tx=X'
+  txgate send '{"op":"put","id":"a1","queue":"orders","body":{"cups":2}}'
+  txgate send --topic put/queue=photos/id=p1 < photo.jpg`,
+		RunE: func(cmd *cobra.Command, args []string) error {
+			if link.loginInCommand {
+				return errors.New("send does not change its commands; write user= and pass= in them")
+			}
+			// A lone word is no command, so the shell has split one into words.
+			if len(args) > 1 && !strings.ContainsAny(args[0], " \n{") {
+				args = []string{strings.Join(args, " ")}
+			}
+			return link.run(cmd.Context(), cmd, func(ctx context.Context, c *client.Client) error {
+				s := commandSender{client: c, levels: levels, out: cmd.OutOrStdout()}
+				return s.sendAll(ctx, args, cmd.InOrStdin(), whole || levels != "")
+			})
+		},
+	}
+	cmd.Flags().BoolVar(&whole, "whole", false, "send all of standard input as one command")
+	cmd.Flags().StringVar(&levels, "topic", "", "spell the command as these topic `levels`; the argument or standard input is its body")
+	link.addFlags(cmd, "cli")
+	_ = cmd.Flags().MarkHidden("login-in-command") // The flag exists.
+	return cmd
+}
+
+type commandSender struct {
+	client        *client.Client
+	levels        string
+	out           io.Writer
+	sent, refused int
+}
+
+func (s *commandSender) sendAll(ctx context.Context, args []string, input io.Reader, whole bool) (err error) {
+	switch {
+	case len(args) > 0:
+		for i := 0; i < len(args) && err == nil; i++ {
+			err = s.send(ctx, []byte(args[i]))
+		}
+	case whole:
+		var command []byte
+		if command, err = io.ReadAll(io.LimitReader(input, maxCommandBytes)); err == nil {
+			err = s.send(ctx, command)
+		}
+	default:
+		err = s.sendLines(ctx, input)
+	}
+	if err == nil && s.refused > 0 {
+		return deviceError{fmt.Errorf("the gateway refused %d of %d", s.refused, s.sent), exitRefused}
+	}
+	return err
+}
+
+func (s *commandSender) sendLines(ctx context.Context, input io.Reader) error {
+	lines := bufio.NewScanner(input)
+	lines.Buffer(nil, maxCommandBytes)
+	for lines.Scan() {
+		command := bytes.Clone(bytes.TrimPrefix(lines.Bytes(), []byte("\ufeff")))
+		words := bytes.Fields(command)
+		if len(words) == 0 || words[0][0] == '#' {
+			continue
+		}
+		if bytes.EqualFold(words[0], []byte("batch")) {
+			for lines.Scan() && len(bytes.TrimSpace(lines.Bytes())) > 0 {
+				if !bytes.HasPrefix(lines.Bytes(), []byte("#")) || bytes.Contains(command, []byte(" len=")) {
+					command = append(append(command, '\n'), lines.Bytes()...)
+				}
+			}
+		}
+		if lines.Err() != nil {
+			break // Half of a batch must not be sent.
+		}
+		if err := s.send(ctx, command); err != nil {
+			return err
+		}
+	}
+	return lines.Err()
+}
+
+func (s *commandSender) send(ctx context.Context, command []byte) error {
+	answer, err := s.client.Send(ctx, s.levels, command)
+	if s.sent++; err != nil || answer.Reply == nil {
+		return err
+	}
+	if answer.Reply.Refusal != nil {
+		s.refused++
+	}
+	return printLine(s.out, answer.Payload)
+}
