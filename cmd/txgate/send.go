@@ -29,7 +29,8 @@ func sendCommand() *cobra.Command {
 		Long: `Send commands of the device protocol exactly as written, and print each reply.
 
 Each argument is a command. Without arguments, each line of standard input is
-one, and a batch goes on until a blank line. Lines that start with # are skipped.
+one, or a comment if it starts with #, and a batch goes on until a blank line.
+Use --whole for a body that has lines of its own.
 
 A transaction may span several runs, as long as --client and --user stay the same.
 The exit status is 3 if any reply was an error, and 5 if an outcome is unknown.`,
@@ -95,9 +96,7 @@ func (s *commandSender) sendLines(ctx context.Context, input io.Reader) error {
 		}
 		if bytes.EqualFold(words[0], []byte("batch")) {
 			for lines.Scan() && len(bytes.TrimSpace(lines.Bytes())) > 0 {
-				if !bytes.HasPrefix(lines.Bytes(), []byte("#")) || bytes.Contains(command, []byte(" len=")) {
-					command = append(append(command, '\n'), lines.Bytes()...)
-				}
+				command = append(append(command, '\n'), lines.Bytes()...)
 			}
 		}
 		if lines.Err() != nil {
