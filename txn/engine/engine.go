@@ -85,6 +85,7 @@ type Engine struct {
 	limits  configs.Limits
 	sinks   [targetKinds][]Sink
 	endings []func(*manager.Tx, *Ending)
+	changes []func(*manager.Tx, Client)
 
 	clients map[Client]*client
 	usage   map[string]*usage
@@ -100,7 +101,7 @@ func New(m *manager.Manager, limits configs.Limits) *Engine {
 	e.forget()
 	m.OnReset(e.forget)
 	for _, space := range []queueside.Space{queueside.SpaceClient, queueside.SpaceTransaction, queueside.SpaceOutcome} {
-		m.OnChange(space, func(_ *manager.Tx, key string) { delete(e.clients, clientOf(key)) })
+		m.OnChange(space, e.changed)
 	}
 	m.OnChange(queueside.SpaceUsage, func(_ *manager.Tx, key string) {
 		names, _ := queueside.KeyNames(key, 1)
@@ -122,6 +123,20 @@ func (e *Engine) forget() {
 // transaction that was open and has finished.
 func (e *Engine) OnEnding(hook func(tx *manager.Tx, ending *Ending)) {
 	e.endings = append(e.endings, hook)
+}
+
+// OnChange registers, before the manager starts, a function that hears of each
+// client that another gateway has served. It is a manager.OnChange hook.
+func (e *Engine) OnChange(hook func(tx *manager.Tx, client Client)) {
+	e.changes = append(e.changes, hook)
+}
+
+func (e *Engine) changed(tx *manager.Tx, key string) {
+	client := clientOf(key)
+	delete(e.clients, client)
+	for _, hook := range e.changes {
+		hook(tx, client)
+	}
 }
 
 // saveLater has what changed written once, at the end of the group.

@@ -124,6 +124,10 @@ func directRemote(remote string, ops []Operation) (string, *queueside.Refusal) {
 	return remote, nil
 }
 
+// Force commits an operation that cannot be refused any more, whatever room its
+// targets have.
+func (e *Engine) Force(tx *manager.Tx, op Operation) { e.apply(tx, []Operation{op}) }
+
 // apply makes operations take effect, except at a direct remote.
 func (e *Engine) apply(tx *manager.Tx, ops []Operation) {
 	remotes := false
