@@ -73,7 +73,7 @@ func (q commandQueue) Offer(tx *manager.Tx) bool {
 	}}
 	r.Command, r.malformed = wire.Parse("", r.Payload)
 	if r.Private() && r.malformed == nil {
-		r.malformed = &wire.Malformed{Legible: true, Refusal: queueside.Refuse(queueside.BadCommand, "A queued command runs as its sender. Leave out user and pass.")}
+		r.reject(queueside.Refuse(queueside.BadCommand, "A queued command runs as its sender. Leave out user and pass."))
 	}
 	r.prepare()
 	command := &queuedCommand{request: r, claim: claim}

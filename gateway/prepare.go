@@ -57,6 +57,7 @@ type Request struct {
 	// stranger says that it has no user or no client, and so touches nothing.
 	stranger  bool
 	malformed *wire.Malformed
+	legible   bool
 	// replyTo is where the replies to a command from a queue go.
 	replyTo, corr string
 }
@@ -126,7 +127,7 @@ func (r *Request) prepare() {
 		r.request.Step.ID = c.Msg.Text
 	}
 	if r.Retained && r.malformed == nil {
-		r.malformed = &wire.Malformed{Legible: true, Refusal: queueside.Refuse(queueside.BadCommand, "A command cannot be retained. Send it without the retain flag.")}
+		r.reject(queueside.Refuse(queueside.BadCommand, "A command cannot be retained. Send it without the retain flag."))
 	}
 	if r.malformed != nil {
 		// The redacted form, because even a hash of a password is not to be stored.
@@ -145,6 +146,11 @@ func (r *Request) prepare() {
 		}
 	default:
 	}
+}
+
+// reject treats a command that was read in full as malformed.
+func (r *Request) reject(refusal *queueside.Refusal) {
+	r.malformed, r.legible = &wire.Malformed{Refusal: refusal}, true
 }
 
 func (r *Request) prepareMessages() {

@@ -1,0 +1,3 @@
+package main
+
+func (s *server) addAdmin() error { return nil }

@@ -1,0 +1,5 @@
+package main
+
+type bridgePart struct{}
+
+func (s *server) addBridge() error { return nil }

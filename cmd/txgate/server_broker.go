@@ -1,0 +1,5 @@
+package main
+
+type brokerPart struct{}
+
+func (s *server) addBroker() error { return nil }

@@ -1,0 +1,60 @@
+package main
+
+import (
+	"context"
+	"crypto/tls"
+	"errors"
+	"fmt"
+	"log/slog"
+	"net"
+	"net/http"
+	"time"
+)
+
+// addHTTP serves the routes that other parts have added.
+func (s *server) addHTTP() error {
+	if s.config.HTTP.Listen == "" {
+		return nil
+	}
+	s.routes.HandleFunc("GET /healthz", func(w http.ResponseWriter, _ *http.Request) { _, _ = fmt.Fprintln(w, "ok") })
+	s.routes.HandleFunc("GET /readyz", func(w http.ResponseWriter, _ *http.Request) {
+		if !s.gateway.Manager.Health().Available {
+			http.Error(w, "the store is unavailable", http.StatusServiceUnavailable)
+			return
+		}
+		_, _ = fmt.Fprintln(w, "ok")
+	})
+	requests, cancel := context.WithCancel(context.Background())
+	web := &http.Server{
+		Handler: s.routes, ReadHeaderTimeout: 10 * time.Second, IdleTimeout: 2 * time.Minute,
+		BaseContext: func(net.Listener) context.Context { return requests },
+		ErrorLog:    slog.NewLogLogger(s.log.Handler(), slog.LevelDebug),
+	}
+	s.parts = append(s.parts, part{
+		start: func(context.Context) error {
+			listener, err := net.Listen("tcp", s.config.HTTP.Listen)
+			if err != nil {
+				return fmt.Errorf("cannot listen for HTTP: %w; stop what uses that address, or set http.listen", err)
+			}
+			s.httpAddress = listener.Addr().String()
+			if s.config.HTTP.TLS {
+				listener = tls.NewListener(listener, s.certificates.ServerConfig())
+			}
+			go func() {
+				if err := web.Serve(listener); !errors.Is(err, http.ErrServerClosed) {
+					s.log.Error("the HTTP listener failed", "error", err)
+				}
+			}()
+			return nil
+		},
+		stop: func() {
+			cancel()
+			ctx, done := context.WithTimeout(context.Background(), 2*time.Second)
+			defer done()
+			if web.Shutdown(ctx) != nil {
+				_ = web.Close() // Only stuck clients are left.
+			}
+		},
+	})
+	return nil
+}

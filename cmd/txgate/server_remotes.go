@@ -1,0 +1,5 @@
+package main
+
+type remotesPart struct{}
+
+func (s *server) addRemotes() error { return nil }
