@@ -3,13 +3,11 @@
 package main
 
 import (
-	"context"
+	"errors"
 	"fmt"
 	"os"
-	"os/signal"
 	"runtime"
 	"runtime/debug"
-	"syscall"
 
 	"github.com/spf13/cobra"
 )
@@ -18,13 +16,16 @@ import (
 var version string
 
 func main() {
-	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
-	// After the first signal, a second one ends the process at once.
-	context.AfterFunc(ctx, stop)
-	if err := rootCommand().ExecuteContext(ctx); err != nil {
-		fmt.Fprintln(os.Stderr, "txgate:", err)
-		os.Exit(1)
+	err := rootCommand().Execute()
+	if err == nil {
+		return
 	}
+	fmt.Fprintln(os.Stderr, "txgate:", err)
+	var exit interface{ ExitStatus() int }
+	if errors.As(err, &exit) {
+		os.Exit(exit.ExitStatus())
+	}
+	os.Exit(1)
 }
 
 func rootCommand() *cobra.Command {
@@ -38,7 +39,8 @@ func rootCommand() *cobra.Command {
 	root.SetFlagErrorFunc(func(cmd *cobra.Command, err error) error {
 		return fmt.Errorf("%w; see %s --help", err, cmd.CommandPath())
 	})
-	root.AddCommand(serveCommand(), versionCommand())
+	root.AddCommand(serveCommand(), checkCommand(), userCommand(), versionCommand())
+	root.AddCommand(deviceCommands()...)
 	root.AddCommand(otherCommands...)
 	return root
 }

@@ -53,6 +53,10 @@ func newLogger(w io.Writer, settings configs.Log) *slog.Logger {
 }
 
 func serve(ctx context.Context, config *configs.Config, log *slog.Logger) error {
+	ctx, stopCatching := signal.NotifyContext(ctx, os.Interrupt, syscall.SIGTERM)
+	defer stopCatching()
+	// After the first signal, a second one ends the process at once.
+	context.AfterFunc(ctx, stopCatching)
 	hangups := make(chan os.Signal, 1)
 	signal.Notify(hangups, syscall.SIGHUP)
 	defer signal.Stop(hangups)
