@@ -1,6 +1,7 @@
 package embedded
 
 import (
+	"context"
 	"time"
 
 	"github.com/txgate/txgate/queueside/overlay"
@@ -15,6 +16,7 @@ func (s *Store) turn() {
 		return
 	}
 	s.journal.turn()
+	s.gaps.forget()
 	ended, result := generation{s.active, s.journal.next}, make(chan error, 1)
 	s.active, s.frozen, s.checkpointed = new(overlay.Overlay), s.active, result
 	go func() { result <- s.tree.checkpoint(ended, s.space.batch, s.space.committed) }()
@@ -35,23 +37,15 @@ func (s *Store) collect(wait bool) {
 }
 
 // watch keeps Full true to the disk, even while nothing is written.
-func (s *Store) watch() {
-	defer close(s.stopped)
+func (s *Store) watch(ctx context.Context) {
 	ticker := time.NewTicker(watchInterval)
 	defer ticker.Stop()
-	for wasFull := false; ; {
+	for {
 		select {
-		case <-s.stop:
+		case <-ctx.Done():
 			return
 		case <-ticker.C:
-		}
-		s.reviewSpace()
-		if full := s.Full(); full && !wasFull {
-			s.log.Warn("the store is full: new messages are refused until queues drain or the disk has room", "dir", s.dir.root)
-			wasFull = true
-		} else if !full && wasFull {
-			s.log.Info("the store has room again", "dir", s.dir.root)
-			wasFull = false
+			s.reviewSpace()
 		}
 	}
 }

@@ -32,7 +32,7 @@ func (t *tree) checkpoint(g generation, batchSize int64, committed func() error)
 
 // writeBatch applies writes from a key on, and returns the key to go on from.
 func (t *tree) writeBatch(tx *bbolt.Tx, writes *overlay.Overlay, from string, batchSize int64) (rest string, more bool, err error) {
-	before, err := viewOf(tx)
+	before, err := t.viewOf(tx)
 	if err != nil {
 		return "", false, err
 	}
@@ -48,8 +48,11 @@ func (t *tree) writeBatch(tx *bbolt.Tx, writes *overlay.Overlay, from string, ba
 		written += int64(len(p))
 		return p.packed()
 	}}
+	if before.recordsErr != nil {
+		return "", false, before.recordsErr
+	}
 	if !before.records.packed() {
-		return "", false, damaged(before.path, "page %d, the root of the records, is not sound", before.records.id())
+		return "", false, before.unsoundRoot()
 	}
 
 	bucket := t.startBatch(tx)

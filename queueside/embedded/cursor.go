@@ -28,7 +28,10 @@ type step struct {
 
 // seek moves to the first record whose key is not below the given one.
 func (c *cursor) seek(key string) error {
-	c.path[0], c.depth, c.done = step{page: c.view.records}, 0, false
+	if c.done = c.view.recordsErr != nil; c.done {
+		return c.view.recordsErr
+	}
+	c.path[0], c.depth = step{page: c.view.records}, 0
 	for {
 		at := &c.path[c.depth]
 		at.index = at.page.search(key)
@@ -95,6 +98,10 @@ func (c *cursor) descend() error {
 
 // value returns a view of the current record's value.
 func (c *cursor) value() ([]byte, error) {
+	if at := c.path[c.depth]; len(c.record) > 2*pageSize {
+		_, start, end := at.page.extent(at.index)
+		readAhead(at.page[start/pageSize*pageSize : end])
+	}
 	value, intact := recordValue(c.record)
 	if !intact {
 		return nil, damaged(c.view.path, "%s in page %d fails its checksum", describe(c.key), c.path[c.depth].page.id())

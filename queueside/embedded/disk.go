@@ -101,7 +101,12 @@ func makeDirectory(root string) error {
 
 func (d *directory) path(name string) string { return filepath.Join(d.root, name) }
 
-func (d *directory) unlock() error { return d.lock.Close() }
+// unlock leaves the files to the directory's owner, so that a command run with
+// sudo does not lock the service out of its own data.
+func (d *directory) unlock() error {
+	handOver(d.root, lockName, treeName, sealName, segmentName(0), segmentName(1), socketDirectory)
+	return d.lock.Close()
+}
 
 func (d *directory) syncNames() error {
 	return d.durably(d.root, func() error { return syncDirectory(d.root) })

@@ -5,6 +5,8 @@ package embedded
 import (
 	"errors"
 	"os"
+	"path/filepath"
+	"syscall"
 
 	"golang.org/x/sys/unix"
 )
@@ -27,4 +29,21 @@ func diskSpace(path string) (free, total int64, err error) {
 	err = unix.Statfs(path, &fs)
 	unit := uint64(fs.Bsize)
 	return int64(fs.Bavail * unit), int64(fs.Blocks * unit), err
+}
+
+// handOver gives files to their directory's owner, if this is the superuser.
+func handOver(dir string, names ...string) {
+	info, err := os.Stat(dir)
+	if err != nil || os.Geteuid() != 0 {
+		return
+	}
+	if owner, ok := info.Sys().(*syscall.Stat_t); ok && owner.Uid != 0 {
+		for _, name := range names {
+			// A hard link could lead to a file that is not the store's.
+			var file unix.Stat_t
+			if path := filepath.Join(dir, name); unix.Lstat(path, &file) == nil && (file.Nlink == 1 || file.Mode&unix.S_IFMT == unix.S_IFDIR) {
+				_ = os.Lchown(path, int(owner.Uid), int(owner.Gid))
+			}
+		}
+	}
 }

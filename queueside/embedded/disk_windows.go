@@ -26,3 +26,6 @@ func diskSpace(path string) (free, total int64, err error) {
 	err = windows.GetDiskFreeSpaceEx(name, &available, &size, nil)
 	return int64(available), int64(size), err
 }
+
+// handOver does nothing, because new files inherit their directory's rights.
+func handOver(string, ...string) {}

@@ -71,7 +71,7 @@ func openJournal(dir *directory, next position, segmentSize int64) (*journal, er
 }
 
 func (s *segment) open(path string, size int64) (err error) {
-	if s.file, err = openDirect(path); err != nil {
+	if s.file, err = openSynced(path); err != nil {
 		return err
 	}
 	info, err := s.file.Stat()
@@ -108,21 +108,9 @@ func (j *journal) append(ops []operation) error {
 	}
 	j.put(zeros[:frameSize(length)/blockSize*blockContent-lengthSize-length])
 	j.flush()
-
-	s := &j.segments[j.next.generation%2]
-	if j.err == nil && j.offset > s.filled {
-		// Fill ahead in steps, so that a new store opens at once.
-		s.filled = max(j.offset, min(2*j.offset, j.offset+int64(len(zeros)), j.segmentSize))
-		j.err = writeZeros(s.file, j.offset, s.filled)
-	}
-	if j.err == nil {
-		j.err = j.dir.durably(s.file.Name(), s.sync)
-	}
 	j.next.sequence++
 	return j.err
 }
-
-func (s *segment) sync() error { return syncData(s.file) }
 
 // put lays content out in sectors.
 func (j *journal) put(content []byte) {
@@ -142,11 +130,16 @@ func (j *journal) put(content []byte) {
 }
 
 func (j *journal) flush() {
-	if j.err == nil {
-		_, j.err = j.segments[j.next.generation%2].file.WriteAt(j.buffer[:j.used], j.offset)
+	s, blocks, at := &j.segments[j.next.generation%2], j.buffer[:j.used], j.offset
+	j.offset, j.used = j.offset+int64(j.used), 0
+	if j.err == nil && j.offset > s.filled {
+		// Fill ahead in steps, so that a new store opens at once.
+		s.filled = max(j.offset, min(2*j.offset, j.offset+int64(len(zeros)), j.segmentSize))
+		j.err = writeZeros(s.file, j.offset, s.filled)
 	}
-	j.offset += int64(j.used)
-	j.used = 0
+	if j.err == nil && len(blocks) > 0 {
+		j.err = j.dir.durably(s.file.Name(), func() error { return writeSynced(s.file, blocks, at) })
+	}
 }
 
 // full leaves a margin, so that only a very large frame lengthens a segment.

@@ -1,6 +1,7 @@
 package embedded
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"log/slog"
@@ -13,7 +14,7 @@ import (
 type Options struct {
 	// MaxSize is the most that its files should take, or 0 for the whole disk.
 	MaxSize int64
-	// Log hears of failures and of a lack of space. It may be nil.
+	// Log hears of failures and repairs. It may be nil.
 	Log *slog.Logger
 }
 
@@ -33,7 +34,6 @@ func Open(dir string, options Options) (*Store, error) {
 func open(dir *directory, options Options) (*Store, error) {
 	s := &Store{
 		dir: dir, log: options.Log, active: new(overlay.Overlay), frozen: new(overlay.Overlay),
-		stop: make(chan struct{}), stopped: make(chan struct{}),
 	}
 	if s.log == nil {
 		s.log = slog.New(slog.DiscardHandler)
@@ -41,7 +41,12 @@ func open(dir *directory, options Options) (*Store, error) {
 	if err := s.recover(options.MaxSize); err != nil {
 		return nil, errors.Join(withRemedy(err), s.closeFiles())
 	}
-	go s.watch()
+	var ctx context.Context
+	ctx, s.stop = context.WithCancel(context.Background())
+	s.background.Go(func() { s.watch(ctx) })
+	if err := s.serveBackups(ctx); err != nil {
+		s.log.Warn("`txgate backup` will work only while this gateway is stopped", "error", err)
+	}
 	return s, nil
 }
 
@@ -100,22 +105,16 @@ func createIfNew(dir *directory, fill func(*tree) error) error {
 
 // inspect reads what recovery needs, and changes nothing.
 func (s *Store) inspect() (state treeState, generations [2]generation, err error) {
-	t, err := openTree(s.dir, treeName, true)
+	files, err := readStored(s.dir)
 	if err != nil {
 		return state, generations, err
 	}
-	defer func() { _ = t.db.Close() }()
-	v, err := openView(t.db)
-	if err != nil {
-		return state, generations, err
+	defer files.close()
+	if err = errors.Join(files.damage...); err == nil && files.metaDamage != nil {
+		// bbolt has turned to the other meta page. If that one is a commit behind,
+		// the journal makes up for it, provided that its pages are all still there.
+		s.log.Warn("checking every record before repairing a meta page", "damage", files.metaDamage)
+		err = files.snapshot().each(ignore, stopAtDamage)
 	}
-	defer v.close()
-	if state, err = v.state(); err != nil {
-		return state, generations, err
-	}
-	if err = v.checkSeal(s.dir); err != nil {
-		return state, generations, err
-	}
-	generations, err = replay(s.dir, state.next)
-	return state, generations, err
+	return files.state, files.generations, err
 }

@@ -16,6 +16,9 @@ const (
 	pageHeaderSize = 16
 	elementSize    = 16
 
+	// maxLeafEntries holds because bbolt splits any but the fewest to fit a page.
+	maxLeafEntries = (pageSize - pageHeaderSize) / elementSize
+
 	branchFlag   = 0x01
 	leafFlag     = 0x02
 	freelistFlag = 0x10
@@ -52,16 +55,20 @@ func (p page) element(i int) []byte { return p[pageHeaderSize+i*elementSize:][:e
 
 // extent returns where an element's key starts, its value starts, and that ends.
 func (p page) extent(i int) (key, value, end uint64) {
+	if p.leaf() {
+		return p.leafExtent(i)
+	}
 	e := p.element(i)
-	if p.leaf() {
-		e = e[4:]
-	}
 	key = uint64(pageHeaderSize+i*elementSize) + uint64(native.Uint32(e))
-	value = key + uint64(native.Uint32(e[4:]))
-	if p.leaf() {
-		return key, value, value + uint64(native.Uint32(e[8:]))
-	}
-	return key, value, value
+	end = key + uint64(native.Uint32(e[4:]))
+	return key, end, end
+}
+
+func (p page) leafExtent(i int) (key, value, end uint64) {
+	e := p.element(i)
+	key = uint64(pageHeaderSize+i*elementSize) + uint64(native.Uint32(e[4:]))
+	value = key + uint64(native.Uint32(e[8:]))
+	return key, value, value + uint64(native.Uint32(e[12:]))
 }
 
 // entry returns views of an element's key and value, which are empty if they
@@ -149,4 +156,16 @@ func (f freelist) reusable() (bytes int64) {
 		}
 	}
 	return bytes
+}
+
+// ordered checks that the ids ascend, within a file of so many pages.
+func (f freelist) ordered(pages uint64) bool {
+	last := uint64(1)
+	for i := range f.len() {
+		if f.at(i) <= last {
+			return false
+		}
+		last = f.at(i)
+	}
+	return last < pages
 }

@@ -1,5 +1,13 @@
 package embedded
 
+import "go.etcd.io/bbolt"
+
+const (
+	maxKeySize = bbolt.MaxKeySize
+	// maxValueSize keeps a leaf of four values within bbolt's limit of 2 GiB.
+	maxValueSize = 500 << 20
+)
+
 // In the tree a value comes after two checksums. The first covers the key and
 // the length, so that a search can check its neighbours without reading their
 // values. The second goes on over the value.

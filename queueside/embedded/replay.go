@@ -116,3 +116,27 @@ func (r *segmentReader) take(s sector, end int64) error {
 	r.next.sequence++
 	return nil
 }
+
+// oldestPosition is where to replay from when the tree's own position is lost.
+// Replaying what the tree has does no harm, as long as all that followed it is
+// replayed too.
+func oldestPosition(dir *directory) position {
+	var first [2]position
+	for i := range first {
+		if f, err := os.Open(dir.path(segmentName(uint32(i)))); err == nil {
+			s := make(sector, sectorSize)
+			if _, err := f.ReadAt(s, blockSize); err == nil && s.judge(littleEndian.Uint32(s)) == sectorIntact {
+				first[i] = position{littleEndian.Uint32(s), s.sequence()}
+			}
+			_ = f.Close()
+		}
+	}
+	older, newer := first[0], first[1]
+	if older.generation > newer.generation {
+		older, newer = newer, older
+	}
+	if older.generation > 0 && older.generation+1 == newer.generation {
+		return older
+	}
+	return position{max(newer.generation, 1), newer.sequence}
+}

@@ -71,7 +71,7 @@ const unlimited = 1 << 60
 
 // committed takes stock after a commit of the tree.
 func (s *space) committed() error {
-	v, err := openView(s.tree.db)
+	v, err := s.tree.view()
 	if err != nil {
 		return err
 	}

@@ -1,13 +1,12 @@
 package embedded
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"log/slog"
 	"sync"
 	"sync/atomic"
-
-	"go.etcd.io/bbolt"
 
 	"github.com/txgate/txgate/queueside"
 	"github.com/txgate/txgate/queueside/overlay"
@@ -22,8 +21,10 @@ type Store struct {
 	tree  *tree
 	space *space
 	// unsaved is the bytes in both overlays, which the tree has yet to take.
-	unsaved       atomic.Int64
-	stop, stopped chan struct{}
+	unsaved atomic.Int64
+	// stop ends the background goroutines.
+	stop       context.CancelFunc
+	background sync.WaitGroup
 
 	// inGroup and closed belong to the caller's goroutine.
 	inGroup, closed bool
@@ -35,6 +36,7 @@ type Store struct {
 	// until checkpointed, which is otherwise nil, gives its checkpoint's result.
 	active, frozen *overlay.Overlay
 	checkpointed   chan error
+	gaps           gaps
 	// ops are the group's writes, and view its reads of the tree, if any.
 	ops  []operation
 	view *view
@@ -71,6 +73,24 @@ func (s *Store) Get(key string) ([]byte, error) {
 
 // Scan returns the records of a range in key order.
 func (s *Store) Scan(r queueside.Range) ([]queueside.Record, error) {
+	from := r.From
+	r.From = s.gaps.skip(from, s.deleted)
+	records, err := s.scanLayers(r)
+	if err == nil && (r.From != from || startsDeleted(s.active, r) || startsDeleted(s.frozen, r)) {
+		if len(records) > 0 {
+			r.To = records[0].Key
+		}
+		s.gaps.add(from, r.To)
+	}
+	return records, err
+}
+
+func (s *Store) deleted(key string) bool {
+	value, written := s.unsavedValue(key)
+	return written && value == nil
+}
+
+func (s *Store) scanLayers(r queueside.Range) ([]queueside.Record, error) {
 	if err := s.needView(); err != nil {
 		return nil, err
 	}
@@ -94,7 +114,7 @@ func (s *Store) unsavedValue(key string) (value []byte, written bool) {
 
 func (s *Store) needView() (err error) {
 	if s.view == nil {
-		s.view, err = openView(s.tree.db)
+		s.view, err = s.tree.view()
 	}
 	return s.fail(err)
 }
@@ -111,17 +131,17 @@ func (s *Store) Delete(key string) { s.write(operation{kind: opDelete, key: key}
 func (s *Store) write(op operation) {
 	// What the tree cannot hold must not reach the journal, or no checkpoint
 	// could ever pass it.
-	if op.key == "" || len(op.key) > bbolt.MaxKeySize || len(op.value) > maxValueSize {
+	if op.key == "" || len(op.key) > maxKeySize || len(op.value) > maxValueSize {
 		_ = s.fail(fmt.Errorf("cannot store %s: its key has %d bytes and its value %d", describe(op.key), len(op.key), len(op.value)))
 		return
 	}
 	s.ops = append(s.ops, op)
 	op.apply(s.active)
+	if op.kind != opDelete {
+		s.gaps.fill(op.key)
+	}
 	s.countUnsaved()
 }
-
-// maxValueSize lets a leaf of four values stay within bbolt's limit of 2 GiB.
-const maxValueSize = 500 << 20
 
 func (s *Store) countUnsaved() { s.unsaved.Store(s.active.Bytes() + s.frozen.Bytes()) }
 
@@ -186,7 +206,7 @@ func (s *Store) Close() error {
 		return nil
 	}
 	s.closed = true
-	close(s.stop)
+	s.stop()
 	if !s.inGroup {
 		s.mu.Lock()
 	}
@@ -202,7 +222,7 @@ func (s *Store) Close() error {
 	}
 	s.err, s.inGroup = errClosed, false
 	s.mu.Unlock()
-	<-s.stopped
+	s.background.Wait()
 	return errors.Join(err, s.closeFiles())
 }
 

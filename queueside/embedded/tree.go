@@ -1,9 +1,9 @@
 package embedded
 
 import (
-	"bytes"
 	"errors"
 	"fmt"
+	"io"
 	"math/bits"
 	"os"
 	"runtime"
@@ -29,6 +29,8 @@ type tree struct {
 	db  *bbolt.DB
 	// file is bbolt's own, which closes it.
 	file *os.File
+	// readable is the length of a read-only file, which may have been cut short.
+	readable int64
 	// state is as of the last commit.
 	state treeState
 	// arena holds the records of one transaction, since bbolt does not copy them.
@@ -71,7 +73,7 @@ func (v *view) state() (s treeState, err error) {
 // openTree opens a file, or creates it unless readOnly. Opening to write trusts
 // the list of free pages, so inspect the file first.
 func openTree(dir *directory, name string, readOnly bool) (t *tree, err error) {
-	t = &tree{dir: dir}
+	t = &tree{dir: dir, readable: unlimited}
 	path := dir.path(name)
 	defer guard(path, &err, debug.SetPanicOnFault(true))
 	options := &bbolt.Options{
@@ -93,12 +95,18 @@ func openTree(dir *directory, name string, readOnly bool) (t *tree, err error) {
 	}
 	var system syscall.Errno
 	switch {
+	case err == nil && readOnly:
+		if t.readable, err = t.file.Seek(0, io.SeekEnd); err != nil {
+			return nil, errors.Join(err, t.db.Close())
+		}
+		return t, nil
 	case err == nil:
 		t.db.AllocSize = 0 // space.go grows the file.
 		return t, nil
 	case errors.Is(err, bolterrors.ErrTimeout):
 		return nil, fmt.Errorf("%w: %s", ErrInUse, path)
-	case errors.As(err, &system):
+	case errors.As(err, &system) && system != syscall.EBADF:
+		// A bad descriptor is bbolt trying to format an empty, read-only file.
 		return nil, fmt.Errorf("open %s: %w", path, err)
 	default:
 		return nil, damaged(path, "its meta pages cannot be read: %v", err)
@@ -160,44 +168,4 @@ func (t *tree) update(change func(*bbolt.Tx) error) (err error) {
 		return err
 	}
 	return t.dir.durably(t.db.Path(), tx.Commit)
-}
-
-// seal is a checksum of what bbolt trusts when it opens a file: the list of
-// free pages, and the page of buckets. A commit cannot hold its own, so it is
-// kept in a file beside, unsynced, and ignored unless it names this commit.
-func (v *view) seal() (seal []byte, err error) {
-	defer guard(v.path, &err, debug.SetPanicOnFault(true))
-	list := v.rawPage(v.meta.freelist)
-	if list == nil || v.free == nil {
-		return nil, damaged(v.path, "page %d, the list of free pages, is not sound", v.meta.freelist)
-	}
-	seal = littleEndian.AppendUint64(nil, v.meta.txid)
-	seal = littleEndian.AppendUint32(seal, checksum(checksum(0, list), v.rawPage(v.meta.root)))
-	return littleEndian.AppendUint32(seal, checksum(0, seal)), nil
-}
-
-func (v *view) writeSeal(dir *directory) error {
-	seal, err := v.seal()
-	if err != nil {
-		return err
-	}
-	// The seal is an extra check: a full disk must not stop a checkpoint for it.
-	if f, err := os.OpenFile(dir.path(sealName), os.O_WRONLY|os.O_CREATE, 0o600); err == nil {
-		_, _ = f.Write(seal)
-		_ = f.Close()
-	}
-	return nil
-}
-
-func (v *view) checkSeal(dir *directory) error {
-	seal, err := v.seal()
-	if err != nil {
-		return err
-	}
-	kept, _ := os.ReadFile(dir.path(sealName))
-	applies := len(kept) == len(seal) && bytes.Equal(kept[:8], seal[:8]) && littleEndian.Uint32(kept[12:]) == checksum(0, kept[:12])
-	if applies && !bytes.Equal(kept, seal) {
-		return damaged(v.path, "page %d (the list of free pages) or page %d (the buckets) fails its checksum", v.meta.freelist, v.meta.root)
-	}
-	return nil
 }

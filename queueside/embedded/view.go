@@ -20,21 +20,22 @@ type view struct {
 	meta meta
 	file []byte
 	free freelist
-	// records is the root page of the records' bucket.
-	records page
+	// records is the root page of the records' bucket, unless it is damaged.
+	records    page
+	recordsErr error
 }
 
 var errMetaReplaced = errors.New("the meta page was replaced")
 
-// openView starts a read transaction.
-func openView(db *bbolt.DB) (v *view, err error) {
+// view starts a read transaction.
+func (t *tree) view() (v *view, err error) {
 	// Two commits in the instant after Begin overwrite this one's meta page.
 	for range 100 {
-		tx, beginErr := db.Begin(false)
+		tx, beginErr := t.db.Begin(false)
 		if beginErr != nil {
 			return nil, beginErr
 		}
-		if v, err = viewOf(tx); err == nil {
+		if v, err = t.viewOf(tx); err == nil {
 			return v, nil
 		}
 		_ = tx.Rollback()
@@ -42,15 +43,15 @@ func openView(db *bbolt.DB) (v *view, err error) {
 			return nil, err
 		}
 	}
-	return nil, damaged(db.Path(), "its meta page fails its checksum")
+	return nil, damaged(t.db.Path(), "its meta page fails its checksum")
 }
 
 // viewOf reads the commit that a transaction starts from.
-func viewOf(tx *bbolt.Tx) (v *view, err error) {
+func (t *tree) viewOf(tx *bbolt.Tx) (v *view, err error) {
 	v = &view{path: tx.DB().Path(), tx: tx}
 	defer guard(v.path, &err, debug.SetPanicOnFault(true))
 	address := tx.DB().Info().Data
-	v.file = unsafe.Slice(*(**byte)(unsafe.Pointer(&address)), tx.Size())
+	v.file = unsafe.Slice(*(**byte)(unsafe.Pointer(&address)), min(tx.Size(), t.readable))
 
 	txid := uint64(tx.ID())
 	if tx.Writable() {
@@ -60,12 +61,13 @@ func viewOf(tx *bbolt.Tx) (v *view, err error) {
 	if v.meta, ok = readMeta(v.file, txid%2); !ok || v.meta.txid != txid {
 		return nil, errMetaReplaced
 	}
+	v.meta.pages = uint64(len(v.file) / pageSize)
 	// A damaged list of free pages hides no record; checkSeal reports it.
 	if p := v.rawPage(v.meta.freelist); p != nil {
 		v.free, _ = p.freelist()
 	}
-	v.records, err = v.bucket(recordsBucket)
-	return v, err
+	v.records, v.recordsErr = v.bucket(recordsBucket)
+	return v, nil
 }
 
 // guard is deferred, with the result of debug.SetPanicOnFault(true), around
@@ -101,7 +103,8 @@ func (v *view) page(id uint64) page {
 }
 
 // bucket returns a bucket's root page.
-func (v *view) bucket(name string) (page, error) {
+func (v *view) bucket(name string) (_ page, err error) {
+	defer guard(v.path, &err, debug.SetPanicOnFault(true))
 	if top := v.page(v.meta.root); top != nil && top.leaf() {
 		if i := top.search(name); i < top.count() && top.key(i) == name {
 			_, header := top.entry(i)
@@ -117,6 +120,10 @@ func (v *view) bucket(name string) (page, error) {
 		}
 	}
 	return nil, damaged(v.path, "page %d, which leads to the %s, is not sound", v.meta.root, name)
+}
+
+func (v *view) unsoundRoot() error {
+	return damaged(v.path, "page %d, the root of the records, is not sound", v.records.id())
 }
 
 func (v *view) get(key string) (value []byte, err error) {
