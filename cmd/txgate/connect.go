@@ -8,7 +8,6 @@ import (
 	"fmt"
 	"hash/crc32"
 	"io"
-	"math/rand/v2"
 	"os"
 	"strings"
 	"syscall"
@@ -63,7 +62,7 @@ type deviceLink struct {
 	verbose        bool
 }
 
-// addFlags adds the flags to cmd. An empty defaultName picks one for this run.
+// addFlags adds the flags to cmd. Without a defaultName, call nameClient.
 func (l *deviceLink) addFlags(cmd *cobra.Command, defaultName string) {
 	flags, o := cmd.Flags(), &l.options
 	flags.SortFlags = false
@@ -104,7 +103,6 @@ func (l *deviceLink) complete(cmd *cobra.Command) (o client.Options, err error) 
 	o.URL = cmp.Or(o.URL, os.Getenv("TXGATE_URL"))
 	o.User = cmp.Or(o.User, os.Getenv("TXGATE_USER"))
 	o.Password = cmp.Or(o.Password, os.Getenv("TXGATE_PASSWORD"))
-	o.Name = cmp.Or(o.Name, hostClientName())
 	if o.User != "" && o.Password == "" && l.tls.Cert == "" && !strings.Contains(o.URL, "@") {
 		if o.Password, err = askDevicePassword(o.User); err != nil {
 			return o, err
@@ -147,12 +145,11 @@ func (l *deviceLink) loadTLS(url string) (*tls.Config, error) {
 	return l.tls.Load()
 }
 
-// hostClientName is one of a few names for this machine. The gateway remembers
-// every name, and runs that share one receive each other's replies.
-func hostClientName() string {
-	const names = 256
+// nameClient gives a client that has no name one that is the same for this
+// machine and purpose. A gateway remembers each name, so they must be few.
+func (l *deviceLink) nameClient(purpose string) {
 	host, _ := os.Hostname() // Without it, machines merely share their names.
-	return fmt.Sprintf("cli-%08x-%d", crc32.ChecksumIEEE([]byte(host)), rand.IntN(names))
+	l.options.Name = cmp.Or(l.options.Name, fmt.Sprintf("cli-%08x", crc32.ChecksumIEEE([]byte(host+"/"+purpose))))
 }
 
 func askDevicePassword(user string) (string, error) {

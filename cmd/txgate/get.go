@@ -53,7 +53,7 @@ The exit status is 4 if there was no message, and 3 if the gateway refused.`,
 			if err := job.prepare(); err != nil {
 				return err
 			}
-			return link.consume(cmd, job.run)
+			return link.consume(cmd, job.from.Queue, job.run)
 		},
 	}
 	flags := cmd.Flags()
@@ -70,7 +70,8 @@ The exit status is 4 if there was no message, and 3 if the gateway refused.`,
 
 // consume is run for work that holds messages. An interrupt or a closed pipe
 // lets it give them back at once, where dying would leave that to a timeout.
-func (l *deviceLink) consume(cmd *cobra.Command, work func(context.Context, *client.Client) error) error {
+func (l *deviceLink) consume(cmd *cobra.Command, queue string, work func(context.Context, *client.Client) error) error {
+	l.nameClient("/" + queue) // A session stays with its client, so the next run must be the same one.
 	return l.run(cmd.Context(), cmd, func(ctx context.Context, c *client.Client) error {
 		signal.Ignore(syscall.SIGPIPE)
 		ctx, stop := signal.NotifyContext(ctx, os.Interrupt, syscall.SIGTERM)

@@ -6,9 +6,11 @@ import (
 	"fmt"
 	"io"
 	"io/fs"
+	"math/rand/v2"
 	"os"
 	"path/filepath"
 	"slices"
+	"strconv"
 	"strings"
 
 	"github.com/dustin/go-humanize"
@@ -63,6 +65,9 @@ The exit status is 3 if the gateway refused, and 5 if the outcome is unknown.`,
 			if err := job.prepare(); err != nil {
 				return err
 			}
+			// Runs that share a name receive each other's replies.
+			const names = 256
+			link.nameClient(strconv.Itoa(rand.IntN(names)))
 			return link.run(cmd.Context(), cmd, job.run)
 		},
 	}

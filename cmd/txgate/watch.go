@@ -46,7 +46,7 @@ Watching a topic consumes nothing. It shows what is published while it is connec
 			if !cmd.Flags().Changed("timeout") {
 				link.options.Timeout = 0
 			}
-			return link.consume(cmd, func(ctx context.Context, c *client.Client) error {
+			return link.consume(cmd, job.name, func(ctx context.Context, c *client.Client) error {
 				if err := job.run(ctx, c); ctx.Err() == nil {
 					return err
 				}
