@@ -28,6 +28,9 @@ type Malformed struct {
 	Refusal *queueside.Refusal
 	// At is the faulty operation of a batch, from 1, or else zero.
 	At int
+	// Legible says that it is plainly a lone command with a bad or missing value:
+	// its verb, keys and syntax are sound, and nothing hints at a transaction.
+	Legible bool
 }
 
 // Parse reads a command in any spelling, and makes every check that needs no
@@ -53,6 +56,7 @@ func Parse(topicLevels string, payload []byte) (*Command, *Malformed) {
 		p.fail("the batch is empty; give its operations on the following lines, or in JSON as ops")
 	}
 	if p.malformed != nil {
+		p.malformed.Legible = c.Verb != "" && !p.garbled && !p.seen.has(stepKeys)
 		*c = Command{
 			Operation: Operation{Verb: c.Verb},
 			JSON:      c.JSON, ID: c.ID, Tx: c.Tx, Msg: c.Msg, Begin: c.Begin, User: c.User, Pass: c.Pass,
@@ -66,6 +70,8 @@ func Parse(topicLevels string, payload []byte) (*Command, *Malformed) {
 type parser struct {
 	cmd       *Command
 	malformed *Malformed
+	// garbled says that the damage could hide a tx.
+	garbled bool
 	scope
 }
 
@@ -113,6 +119,8 @@ func (p *parser) verb(name []byte) {
 
 // field takes one key and its value. The key is keyOf(name).
 func (p *parser) field(key keys, name []byte, v value) {
+	// A lost space makes tx part of the value before it.
+	p.garbled = p.garbled || key == 0 || !bodyKeys.has(key) && bytes.Contains(v.text, []byte("tx="))
 	switch {
 	case key == keyProperty:
 		p.seen |= key

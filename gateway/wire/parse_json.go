@@ -91,9 +91,11 @@ func (p *parser) jsonCommand(text []byte) {
 	r.enter('{')
 	p.jsonFields(r)
 	if r.err != nil {
+		p.garbled = true
 		p.jsonFault(r)
 		p.salvageJSON(text)
 	} else if len(bytes.TrimLeft(text[r.decoder.InputOffset():], blank)) > 0 {
+		p.garbled = true
 		p.fail("text follows the JSON object; send one command in each publish, with its body in body")
 	}
 	r.reset(nil)

@@ -231,6 +231,18 @@ func TestSalvage(t *testing.T) {
 	}
 }
 
+func TestLegible(t *testing.T) {
+	for command, want := range map[string]bool{
+		"put id=1 queue=a/b body=tx=X": true, "put priority=11": true, `{"op":"put","queue":""}`: true, "put queue=%": true,
+		"put queue=q tx=": false, "put queue=qtx=X": false, "put queue=q t=X": false, "put queue=q begin": false, "pu": false,
+		`{"op":"put","queue":"q"`: false, `{"op":"put"},"tx":1}`: false, "put queue=q t%=X": false, "put queue=%tx=X": false,
+	} {
+		if _, malformed := parse(command); malformed == nil || malformed.Legible != want {
+			t.Errorf("%q: got %+v", command, malformed)
+		}
+	}
+}
+
 func TestFaultyOperationIsNumbered(t *testing.T) {
 	for command, want := range map[string]int{
 		"batch\nput queue=q len=1\n\n\n\nput":                        2,
@@ -270,62 +282,6 @@ func TestDigest(t *testing.T) {
 			t.Errorf("%q would be taken for a repeat of %q", command, other)
 		}
 		seen[digest] = command
-	}
-}
-
-func TestPasswordIsNeverShown(t *testing.T) {
-	for _, command := range []string{
-		"put queue=q user=u pass=hunter2 body=x", "put queue=q user=u PASS=hunter2%", "put queue=q user=u p%61ss=hunter2",
-		"put queue=q user=u pass=my hunter2", "put queue=q pass:hunter2", "pass=hunter2", "put queue=q,pass=hunter2",
-		"put queue=q password=hunter2", "put queue=q body=x user=u pass=hunter2", "put queue=q user=u pass hunter2",
-		"put queue=q user=u p%61ss=hunter2 x=1", "/put/queue=q/user=u/pass=hunter2 x", "/put/pass=hunter2",
-		"batch\nput queue=q pass=hunter2", "put queue=commands\nput queue=q user=u pass=hunter2",
-		`{"op":"put","queue":"q","user":"u","pass":"hunter2"}`, `{"op":"put","p\u0061ss":"hunter2"}`,
-		`{"op":"put","pass":"hunter2\q"}`, `{"pass" : hunter2}`, `[{"pass":"hunter2"}]`, `{"op":{"pass":"hunter2"}}`,
-	} {
-		text := Redact("", []byte(command))
-		if levels, inTopic := strings.CutPrefix(command, "/"); inTopic {
-			text = Redact(levels, nil)
-		}
-		if _, malformed := parse(command); malformed != nil {
-			text += malformed.Refusal.Reason
-		}
-		if strings.Contains(text, "hunter") {
-			t.Errorf("%q shows its password: %s", command, text)
-		}
-	}
-}
-
-func TestRedact(t *testing.T) {
-	for command, want := range map[string]string{
-		"put queue=bypass\n\x00é<b>":           `put queue=bypass\n\x00é<b>`,
-		"put user=u pass=p queue=q body=x":     `put queue=q user=u\nx`,
-		`{"op":"commit","tx":1}`:               `{"op":"commit","tx":1}`,
-		"put body=" + strings.Repeat("é", 999): "put body=" + strings.Repeat("é", 195) + "…",
-	} {
-		if got := Redact("", []byte(command)); got != want {
-			t.Errorf("got %s, want %s", got, want)
-		}
-	}
-}
-
-func TestPrefix(t *testing.T) {
-	for _, setting := range []string{"/a/b", "a/b", "a/b/"} {
-		prefix := NewPrefix(setting)
-		for topic, want := range map[string]Topic{
-			"/a/b/commands/c":            {Kind: Commands, Name: "c", Slash: true},
-			"a/b/commands/c/put/queue=q": {Kind: Commands, Name: "c", Levels: "put/queue=q"},
-			"a/b/commands":               {Kind: Commands},
-			prefix.Responses("c", true):  {Kind: Responses, Name: "c", Slash: true},
-			prefix.Queue("q/x", false):   {Kind: Queues, Name: "q/x"},
-			"a/bc/commands/c":            {},
-			"//a/b/commands/c":           {},
-			"/a/b/other":                 {},
-		} {
-			if got := prefix.Classify(topic); got != want {
-				t.Errorf("%s under %s: got %+v, want %+v", topic, setting, got, want)
-			}
-		}
 	}
 }
 

@@ -116,6 +116,7 @@ func (p *parser) word(word []byte, first bool) {
 		p.check() // It reports the missing verb.
 	}
 	text, textOK := unescape(v.text)
+	p.garbled = p.garbled || !textOK && bytes.Contains(v.text, []byte("tx="))
 	if p.malformed == nil && (!nameOK || !textOK) {
 		where := "a key"
 		if nameOK {
