@@ -57,7 +57,6 @@ type Request struct {
 	// stranger says that it has no user or no client, and so touches nothing.
 	stranger  bool
 	malformed *wire.Malformed
-	legible   bool
 	// replyTo is where the replies to a command from a queue go.
 	replyTo, corr string
 }
@@ -150,7 +149,7 @@ func (r *Request) prepare() {
 
 // reject treats a command that was read in full as malformed.
 func (r *Request) reject(refusal *queueside.Refusal) {
-	r.malformed, r.legible = &wire.Malformed{Refusal: refusal}, true
+	r.malformed = &wire.Malformed{Refusal: refusal, Legible: true}
 }
 
 func (r *Request) prepareMessages() {

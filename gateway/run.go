@@ -92,7 +92,7 @@ func (r *Request) executeMalformed(tx *manager.Tx) engine.Result {
 		}
 	case wire.Batch, wire.Close:
 	default:
-		if request.Name.Text != "" || !r.legible {
+		if request.Name.Text != "" || !r.malformed.Legible {
 			result = r.g.Engine.Malformed(tx, request)
 		}
 	}
