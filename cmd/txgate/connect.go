@@ -22,7 +22,7 @@ import (
 
 // deviceCommands are the commands that talk to a gateway as a device does.
 func deviceCommands() []*cobra.Command {
-	return []*cobra.Command{sendCommand(), putCommand(), getCommand(), watchCommand()}
+	return []*cobra.Command{demoCommand(), sendCommand(), putCommand(), getCommand(), watchCommand()}
 }
 
 // The exit statuses of device commands, beyond 0 and the general 1.
@@ -163,8 +163,9 @@ func askDevicePassword(user string) (string, error) {
 	}
 	fmt.Fprintf(os.Stderr, "Password for %s: ", user)
 	defer fmt.Fprintln(os.Stderr)
-	password, err := term.ReadPassword(int(keyboard.Fd()))
-	return string(password), err
+	var prompt cobra.Command
+	prompt.SetIn(keyboard)
+	return readHidden(&prompt, int(keyboard.Fd()))
 }
 
 func isTerminal(stream io.Writer) bool {

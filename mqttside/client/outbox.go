@@ -116,7 +116,7 @@ func (o *outbox) detach() {
 			r.hangUps = 0
 		}
 		switch {
-		case r.once && r.everSent:
+		case r.once && r.sends > 0:
 			o.fail(r, errors.New("the connection was lost, and a command without an id is not safe to send again"))
 		case r.hangUps == hangUpLimit:
 			o.fail(r, fmt.Errorf("the broker hangs up whenever it is sent a command of %d bytes; "+
@@ -137,7 +137,8 @@ func (o *outbox) next(l *link) (r *request, levels string, payload []byte) {
 	r = o.open[i]
 	r.taken, r.due, r.answered = nil, time.Time{}, o.answered
 	if r.unsent {
-		r.unsent, r.everSent, r.fenceDue, r.fence = false, true, r.fenced, ""
+		r.unsent, r.fenceDue, r.fence = false, r.fenced, ""
+		r.sends++
 		r.copies++
 		return r, r.levels, r.payload
 	}
@@ -195,7 +196,7 @@ func (o *outbox) answer(a Answer) {
 	defer o.mu.Unlock()
 	echoed := echo{verb: a.Reply.Op, id: a.Reply.ID.Text, tx: a.Reply.Tx.Text}
 	i := slices.IndexFunc(o.open, func(r *request) bool {
-		return r.everSent && r.echo == echoed || r.fence != "" && r.fence == echoed.tx
+		return r.sends > 0 && r.echo == echoed || r.fence != "" && r.fence == echoed.tx
 	})
 	if i < 0 {
 		return // It answers a copy, or another holder of this client's name.
@@ -207,6 +208,8 @@ func (o *outbox) answer(a Answer) {
 	case a.Reply.State == queueside.Pending && a.Reply.Refusal == nil && r.commits:
 		r.fenced, r.fenceDue, r.fence = false, false, ""
 		o.leaveWindow(r)
+	case r.commits && r.sends > 1 && hidesThePast(a.Reply.Refusal):
+		o.fail(r, fmt.Errorf("it was sent again, and then refused: %s", a.Reply.Refusal))
 	case a.Reply.Refusal != nil && r.copies > 1:
 		// A refusal leaves no memory, so a later copy may yet succeed.
 		r.answer, r.fenceDue, r.fenced = a, r.fenceDue || !r.fenced, true
@@ -224,11 +227,16 @@ func (o *outbox) answer(a Answer) {
 	}
 }
 
+// hidesThePast reports a refusal that an earlier copy's success would not prevent.
+func hidesThePast(r *queueside.Refusal) bool {
+	return r != nil && (r.Code == queueside.NotAuthenticated || r.Code == queueside.Unavailable || r.Code == queueside.TxUnknown)
+}
+
 func (o *outbox) fail(r *request, cause error) {
 	if isClosed(r.done) {
 		return
 	}
-	if r.answer, r.err = (Answer{}), cause; r.everSent && r.commits {
+	if r.answer, r.err = (Answer{}), cause; r.sends > 0 && r.commits {
 		r.err = fmt.Errorf("%w: %w", ErrUnknownOutcome, cause)
 	}
 	o.finish(r)

@@ -42,14 +42,13 @@ type request struct {
 	added            time.Time
 	inWindow         bool
 	unsent, fenceDue bool
-	everSent         bool
-	// copies counts the times that it was sent on this connection.
-	copies   int
-	fence    string
-	hangUps  int
-	taken    <-chan struct{}
-	patience time.Duration
-	due      time.Time
+	// sends counts the times that it was sent, and copies those on this connection.
+	sends, copies int
+	fence         string
+	hangUps       int
+	taken         <-chan struct{}
+	patience      time.Duration
+	due           time.Time
 	// answered is the outbox's count when it was last sent.
 	answered uint64
 }
