@@ -63,7 +63,7 @@ func checkURL(at *spot, address string, schemes ...string) *url.URL {
 	switch {
 	case address == "":
 		at.fail("is missing; write a URL that starts with %s://", schemes[0])
-	case err != nil:
+	case err != nil, strings.Contains(u.Path+u.Fragment, "@") && !strings.HasPrefix(u.Scheme, "http"):
 		at.fail("is not a URL; write it like %s://user:password@host:port, with any / ? # %% or space in the password percent-encoded", schemes[0])
 	case !slices.Contains(schemes, u.Scheme):
 		at.fail("has the wrong scheme; start it with %s, then ://", orList(schemes))

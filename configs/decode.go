@@ -132,6 +132,9 @@ func (d *decoder) decodeSection(node *yaml.Node, section reflect.Value, at *spot
 		}
 		here := at.key(e.key.Value)
 		here.line = e.key.Line
+		if isNull(e.value) && strings.TrimSpace(e.key.LineComment+e.value.LineComment) == "#" {
+			here.fail("a bare # starts a comment; write \"#\" in quotes")
+		}
 		d.decode(e.value, f, here)
 	}
 }
@@ -140,12 +143,12 @@ var keyForm = regexp.MustCompile(`^[\pL\pN_. -]+$`)
 
 func unknownKey(e entry, fields map[string]field) string {
 	keys := slices.Sorted(maps.Keys(fields))
-	if best := closest(e.key.Value, keys); best != "" {
-		return fmt.Sprintf("unknown key %q; did you mean %q?", e.key.Value, best)
-	}
-	if isNull(e.value) && e.key.Column > 1 && e.inFlow || !keyForm.MatchString(e.key.Value) {
+	if isNull(e.value) && e.inFlow || !keyForm.MatchString(e.key.Value) {
 		// Such a key may be the tail of a password, or "password:secret".
 		return "unknown key; put a space after each colon, and quotes around a value that holds a comma"
+	}
+	if best := closest(e.key.Value, keys); best != "" {
+		return fmt.Sprintf("unknown key %q; did you mean %q?", e.key.Value, best)
 	}
 	return fmt.Sprintf("unknown key %q; check its indentation, or use %s", e.key.Value, orList(keys))
 }

@@ -7,13 +7,16 @@ import (
 	"github.com/txgate/txgate/configs"
 )
 
-// contentLines yields the trimmed lines that are neither blank nor comments, numbered from 1.
-func contentLines(text string) iter.Seq2[int, string] {
-	return func(yield func(int, string) bool) {
-		number := 0
+// contentLines yields the trimmed lines that are neither blank nor comments, with their places.
+func contentLines(text, file string, problems *configs.Problems) iter.Seq2[configs.Place, string] {
+	return func(yield func(configs.Place, string) bool) {
+		at := configs.Place{File: file}
 		for line := range strings.Lines(text) {
-			number++
-			if line = strings.TrimSpace(line); line != "" && line[0] != '#' && !yield(number, line) {
+			at.Line++
+			if line = strings.TrimSpace(line); strings.ContainsAny(line, "\r\x00") {
+				// Otherwise a comment could swallow the rules after it.
+				problems.Add(at, "the line holds a NUL or a lone carriage return; save the file as UTF-8 with LF or CRLF line ends")
+			} else if line != "" && line[0] != '#' && !yield(at, line) {
 				return
 			}
 		}
@@ -31,14 +34,11 @@ type passwordEntry struct {
 // faulty line, which may hold a password.
 func parsePasswords(text, file string) (entries []passwordEntry, problems configs.Problems) {
 	firstLines := map[string]int{}
-	for number, line := range contentLines(text) {
-		at := configs.Place{File: file, Line: number}
+	for at, line := range contentLines(text, file, &problems) {
 		user, hashText, hasColon := strings.Cut(line, ":")
 		user = strings.TrimSpace(user)
 		hash, hashErr := configs.ParseHash(strings.TrimSpace(hashText))
 		switch nameErr := configs.ValidUserName(user); {
-		case strings.ContainsAny(line, "\r\x00"):
-			problems.Add(at, notText)
 		case !hasColon:
 			problems.Add(at, "the line has no colon; write user:hash, or start a comment with #")
 		case nameErr != nil:
@@ -50,14 +50,12 @@ func parsePasswords(text, file string) (entries []passwordEntry, problems config
 		case firstLines[user] != 0:
 			problems.Add(at, "duplicate user %q, first on line %d; remove one", user, firstLines[user])
 		default:
-			firstLines[user] = number
-			entries = append(entries, passwordEntry{user, hash, number})
+			firstLines[user] = at.Line
+			entries = append(entries, passwordEntry{user, hash, at.Line})
 		}
 	}
 	return entries, problems
 }
-
-const notText = "the line holds a NUL or a lone carriage return; save the file as UTF-8 with LF or CRLF line ends"
 
 // acl is Mosquitto's ACL file.
 type acl struct {
@@ -74,12 +72,9 @@ var aclAccess = map[string][]Right{
 func parseACL(text, file string) (parsed acl, problems configs.Problems) {
 	parsed = acl{map[string]*ruleSet{}, &ruleSet{file: file, owner: "the patterns"}}
 	user := Anonymous
-	for number, line := range contentLines(text) {
-		at := configs.Place{File: file, Line: number}
+	for at, line := range contentLines(text, file, &problems) {
 		keyword, rest := cutWord(line)
 		switch keyword = strings.ToLower(keyword); {
-		case strings.ContainsAny(line, "\r\x00"):
-			problems.Add(at, notText)
 		case keyword == "user":
 			user = rest
 			if err := configs.ValidUserName(user); err != nil {

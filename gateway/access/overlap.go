@@ -23,24 +23,28 @@ func (p *Principal) bestTopic(now *policy, filter string) string {
 	for r := range account.subscribeRules(true) {
 		depth = max(depth, strings.Count(r.expand(p.identity), "/")+3)
 	}
-	best := strings.NewReplacer("+", anyLevel, "#", anyLevel).Replace(filter)
+	best := exampleLevels.Replace(filter)
 	for r := range account.subscribeRules(false) {
-		grant := r.expand(p.identity)
-		for _, spelling := range [...]string{grant, "/" + grant, strings.TrimPrefix(grant, "/")} {
-			topic, endless := commonTopic(filter, spelling)
-			for extra := 0; extra == 0 || endless && extra <= depth; extra++ {
-				if queueside.TopicMatches(filter, topic) && !strings.ContainsAny(topic, "+#") && topic != "" {
-					if decided, _ := p.decide(now, Subscribe, topic); decided != nil {
-						if best = topic; !decided.deny {
-							return best
-						}
+		for _, grant := range now.spellings(r.expand(p.identity)) {
+			for topic := range examples(overlap(filter, grant), depth) {
+				if !queueside.TopicMatches(filter, topic) {
+					continue
+				}
+				if decided, _ := p.decide(now, Subscribe, topic); decided != nil {
+					if best = topic; !decided.deny {
+						return best
 					}
 				}
-				topic += "/" + anyLevel
 			}
 		}
 	}
 	return best
+}
+
+// spellings returns a grant, and what it covers under the prefix with and without the leading slash.
+func (p *policy) spellings(grant string) [3]string {
+	_, rest, _ := strings.Cut(grant, "/")
+	return [...]string{grant, "/" + overlap(p.prefix+"/#", grant), overlap(p.prefix+"/#", rest)}
 }
 
 func (a *account) subscribeRules(deny bool) iter.Seq[*rule] {
@@ -55,34 +59,37 @@ func (a *account) subscribeRules(deny bool) iter.Seq[*rule] {
 	}
 }
 
-// commonTopic returns the shortest and least particular topic that both filters
-// match, if any does. It is endless if both also match it with further levels.
-func commonTopic(a, b string) (topic string, endless bool) {
-	a, endlessA := strings.CutSuffix(a, "#")
-	b, endlessB := strings.CutSuffix(b, "#")
-	levels, others := fixedLevels(a, endlessA), fixedLevels(b, endlessB)
-	if len(levels) < len(others) {
-		levels, others = others, levels
-	}
-	for i := range levels {
-		if levels[i] == "+" && i < len(others) {
+// overlap returns the filter for the topics that both match, if there are any.
+func overlap(a, b string) string {
+	levels, others := strings.Split(a, "/"), strings.Split(b, "/")
+	for i := range min(len(levels), len(others)) {
+		switch {
+		case levels[i] == "#":
+			return strings.Join(append(levels[:i], others[i:]...), "/")
+		case others[i] == "#":
+			return strings.Join(levels, "/")
+		case levels[i] == "+":
 			levels[i] = others[i]
 		}
-		if levels[i] == "+" {
-			levels[i] = anyLevel
-		}
 	}
-	if len(levels) == 0 {
-		return anyLevel, true
-	}
-	return strings.Join(levels, "/"), endlessA && endlessB
+	return strings.Join(levels[:min(len(levels), len(others))], "/")
 }
 
-// fixedLevels splits a filter from which a final # has been cut.
-func fixedLevels(filter string, endless bool) []string {
-	levels := strings.Split(filter, "/")
-	if endless {
-		return levels[:len(levels)-1]
+var exampleLevels = strings.NewReplacer("+", anyLevel, "#", anyLevel)
+
+// examples yields the least particular topics of a filter, with up to depth levels for its #.
+func examples(filter string, depth int) iter.Seq[string] {
+	return func(yield func(string) bool) {
+		fixed, endless := strings.CutSuffix(filter, "/#")
+		if !endless && filter != "#" {
+			depth = 0
+		}
+		topic := exampleLevels.Replace(fixed)
+		for range depth + 1 {
+			if topic != "" && !yield(topic) {
+				return
+			}
+			topic += "/" + anyLevel
+		}
 	}
-	return levels
 }
