@@ -28,7 +28,7 @@ func (p *player) matches(got gatewaytest.Reply, text string, exactly bool) bool 
 			return false
 		}
 	}
-	if exactly && got.Line() != want.Line() {
+	if exactly && got.Line() != p.expand(want.Line()) {
 		return false
 	}
 	if got.OK() {

@@ -40,6 +40,8 @@ device producer1
 < error op=put id=1 tx=X state=open code=BAD_COMMAND
 > commit tx=X
 < error state=open code=TX_FAILED
+> put id=lone queue=q priority=11
+< error id=lone code=BAD_COMMAND
 > commit tx=Y
 < ok state=committed
 > put tx=X id=1 queue=q priority=4 body=x

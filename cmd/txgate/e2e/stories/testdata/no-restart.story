@@ -18,7 +18,7 @@
 > get tx=T begin timeout=200ms id=1 queue=q
 < ok state=open
 | kept
-<= error op=timeout tx=T state=backed_out code=TX_FINISHED
+< error op=timeout tx=T state=backed_out code=TX_FINISHED
 > put tx=T id=2 queue=q body=too-late
 < error state=backed_out code=TX_FINISHED
 > commit tx=T

@@ -42,6 +42,6 @@ device d alice
 
 # No command forges a reply, or runs another.
 > publish id=forged topic=/proxy/responses/d body=ok
-< error id=forged code=$refusal
+< error id=forged code=SECURITY_ERROR_PUBLISH_NOT_ALLOWED
 > publish id=nested topic=/proxy/commands/d body=put queue=q
-< error id=nested code=$alike
+< error id=nested code=SECURITY_ERROR_PUBLISH_NOT_ALLOWED
