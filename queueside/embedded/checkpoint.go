@@ -55,7 +55,7 @@ func (t *tree) writeBatch(tx *bbolt.Tx, writes *overlay.Overlay, from string, ba
 		return "", false, before.unsoundRoot()
 	}
 
-	bucket := t.startBatch(tx)
+	bucket, shrunk := t.startBatch(tx), uint64(0)
 	for key, value := range writes.From(from) {
 		if written >= batchSize {
 			return key, true, nil
@@ -73,7 +73,12 @@ func (t *tree) writeBatch(tx *bbolt.Tx, writes *overlay.Overlay, from string, ba
 			written += int64(elementSize + len(key) + recordHeaderSize + len(value))
 			err = t.put(bucket, key, value)
 		} else if existed {
-			err = bucket.Delete(bytesOf(key))
+			if leaf := ahead.path[ahead.depth].page.id(); leaf != shrunk {
+				shrunk, err = leaf, ahead.checkNeighbours()
+			}
+			if err == nil {
+				err = bucket.Delete(bytesOf(key))
+			}
 		}
 		if err != nil {
 			return "", false, fmt.Errorf("%s: %w", describe(key), err)

@@ -85,7 +85,7 @@ func (c *cursor) descend() error {
 	id, first := at.page.child(at.index), at.page.key(at.index)
 	child := c.view.page(id)
 	if child == nil || c.depth+1 == maxDepth || (c.entered != nil && !c.entered(child)) {
-		return damaged(c.view.path, "page %d is not sound; it holds the records from %s", id, describe(first))
+		return c.unsoundChild(at.page, at.index)
 	}
 	c.depth++
 	c.path[c.depth] = step{page: child}
@@ -94,6 +94,26 @@ func (c *cursor) descend() error {
 		return damaged(c.view.path, "page %d does not begin with %s, as page %d says", id, describe(first), at.page.id())
 	}
 	return nil
+}
+
+// checkNeighbours checks the pages beside those of the path, which bbolt may
+// merge with them after a deletion.
+func (c *cursor) checkNeighbours() error {
+	for _, at := range c.path[:c.depth] {
+		for _, i := range [...]int{at.index - 1, at.index + 1} {
+			if i < 0 || i >= at.page.count() {
+				continue
+			}
+			if p := c.view.page(at.page.child(i)); p == nil || !p.packed() || p.key(0) != at.page.key(i) {
+				return c.unsoundChild(at.page, i)
+			}
+		}
+	}
+	return nil
+}
+
+func (c *cursor) unsoundChild(branch page, i int) error {
+	return damaged(c.view.path, "page %d is not sound; it holds the records from %s", branch.child(i), describe(branch.key(i)))
 }
 
 // value returns a view of the current record's value.

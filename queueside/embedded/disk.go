@@ -114,6 +114,14 @@ func (d *directory) syncNames() error {
 
 func (d *directory) syncFile(f *os.File) error { return d.durably(f.Name(), f.Sync) }
 
+// remove deletes a file, if it exists.
+func (d *directory) remove(name string) error {
+	if err := os.Remove(d.path(name)); !errors.Is(err, os.ErrNotExist) {
+		return err
+	}
+	return nil
+}
+
 func (d *directory) hasTree() (bool, error) {
 	_, err := os.Stat(d.path(treeName))
 	if errors.Is(err, os.ErrNotExist) {

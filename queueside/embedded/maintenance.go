@@ -169,7 +169,7 @@ func Salvage(dir string, progress Progress) (summary Summary, err error) {
 			return errors.Join(err, os.RemoveAll(summary.Originals))
 		}
 		for generation := range uint32(2) {
-			if err := os.Remove(locked.path(segmentName(generation))); err != nil && !errors.Is(err, os.ErrNotExist) {
+			if err := locked.remove(segmentName(generation)); err != nil {
 				return err
 			}
 		}

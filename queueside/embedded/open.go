@@ -114,7 +114,9 @@ func (s *Store) inspect() (state treeState, generations [2]generation, err error
 		// bbolt has turned to the other meta page. If that one is a commit behind,
 		// the journal makes up for it, provided that its pages are all still there.
 		s.log.Warn("checking every record before repairing a meta page", "damage", files.metaDamage)
-		err = files.snapshot().each(ignore, stopAtDamage)
+		if err = files.snapshot().each(ignore, stopAtDamage); err == nil {
+			err = s.dir.remove(sealName) // The commit that it names may be made again.
+		}
 	}
 	return files.state, files.generations, err
 }

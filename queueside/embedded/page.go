@@ -145,9 +145,9 @@ func (f freelist) has(id uint64) bool {
 	return i < f.len() && f.at(i) == id
 }
 
-// reusable is the bytes in runs of free pages. Scattered pages do not count,
-// because a leaf of large values needs adjacent ones.
-func (f freelist) reusable() (bytes int64) {
+// inRuns is the bytes of free pages that are adjacent, as a leaf of large values
+// needs them to be.
+func (f freelist) inRuns() (bytes int64) {
 	const shortestRun = 64
 	for start, i := 0, 1; i <= f.len(); i++ {
 		if i == f.len() || f.at(i) != f.at(i-1)+1 {

@@ -10,6 +10,8 @@ import (
 	"path/filepath"
 	"runtime"
 	"time"
+
+	"github.com/txgate/txgate/queueside"
 )
 
 // A running store writes a backup to whoever connects to its socket. Only the
@@ -121,5 +123,10 @@ func backupRunning(root string, w io.Writer, progress Progress) (Summary, error)
 		return Summary{}, fmt.Errorf("%w, which does not answer; try again when it has started or finished: %w", ErrInUse, err)
 	}
 	defer func() { _ = conn.Close() }()
-	return VerifyBackup(io.TeeReader(conn, w), progress)
+	summary, err := VerifyBackup(io.TeeReader(conn, w), progress)
+	// The socket damages nothing, so the stream must have ended early.
+	if errors.Is(err, queueside.ErrDamaged) || errors.Is(err, ErrNotBackup) {
+		err = fmt.Errorf("the gateway stopped, or had to wait more than %v for this reader; try again", backupPatience)
+	}
+	return summary, err
 }

@@ -79,7 +79,10 @@ func (s *space) committed() error {
 	if err := v.writeSeal(s.tree.dir); err != nil {
 		return err
 	}
-	s.pagesEnd, s.reusable = int64(len(v.file)), v.free.reusable()
+	// Scattered pages may fit nothing, so they can stand in for only the part of
+	// the reserve that is not ballast.
+	s.pagesEnd = int64(len(v.file))
+	s.reusable = min(int64(v.free.len())*pageSize, v.free.inRuns()+s.reserve-s.ballast)
 	if s.snapshots.Load() > 0 {
 		s.reusable = min(s.reusable, int64(s.tree.db.Stats().FreePageN)*pageSize)
 	}

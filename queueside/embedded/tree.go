@@ -117,7 +117,7 @@ func openTree(dir *directory, name string, readOnly bool) (t *tree, err error) {
 // its name only when it is complete and durable.
 func buildTree(dir *directory, next position, fill func(*tree) error) error {
 	path := dir.path(newTreeName)
-	if err := os.Remove(path); err != nil && !errors.Is(err, os.ErrNotExist) {
+	if err := dir.remove(newTreeName); err != nil {
 		return err
 	}
 	defer func() { _ = os.Remove(path) }()
@@ -141,7 +141,7 @@ func buildTree(dir *directory, next position, fill func(*tree) error) error {
 	if err := errors.Join(err, t.db.Close()); err != nil {
 		return err
 	}
-	if err := os.Remove(dir.path(sealName)); err != nil && !errors.Is(err, os.ErrNotExist) {
+	if err := dir.remove(sealName); err != nil {
 		return err
 	}
 	if err := dir.syncNames(); err != nil {
