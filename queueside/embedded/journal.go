@@ -10,6 +10,9 @@ const (
 	journalMagic = "txgate journal\n\x00"
 	// writeBufferSize is the most that one system call writes.
 	writeBufferSize = 1 << 20
+	// largeWrite is the size from which lengthening a file costs less than
+	// filling it beforehand.
+	largeWrite = 64 << 10
 )
 
 // segmentName is the file that holds a generation. The two take turns.
@@ -134,8 +137,10 @@ func (j *journal) flush() {
 	j.offset, j.used = j.offset+int64(j.used), 0
 	if j.err == nil && j.offset > s.filled {
 		// Fill ahead in steps, so that a new store opens at once.
-		s.filled = max(j.offset, min(2*j.offset, j.offset+int64(len(zeros)), j.segmentSize))
-		j.err = writeZeros(s.file, j.offset, s.filled)
+		if s.filled = j.offset; len(blocks) < largeWrite {
+			s.filled = max(j.offset, min(2*j.offset, j.offset+int64(len(zeros)), j.segmentSize))
+			j.err = writeZeros(s.file, j.offset, s.filled)
+		}
 	}
 	if j.err == nil && len(blocks) > 0 {
 		j.err = j.dir.durably(s.file.Name(), func() error { return writeSynced(s.file, blocks, at) })
