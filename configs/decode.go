@@ -70,6 +70,8 @@ func collectFields(section reflect.Value, fields map[string]field) {
 	}
 }
 
+const noBreakSpace = "\u00a0"
+
 // resolve follows an alias. It returns nil when the budget is spent.
 func (d *decoder) resolve(node *yaml.Node, at *spot) *yaml.Node {
 	if d.budget--; d.budget == 0 {
@@ -77,6 +79,10 @@ func (d *decoder) resolve(node *yaml.Node, at *spot) *yaml.Node {
 	}
 	if d.budget <= 0 {
 		return nil
+	}
+	if node.Style == 0 && strings.Contains(node.Value, noBreakSpace) {
+		at.failAt(node.Line, "a no-break space, as pasted from a web page, is not a space to YAML; type an ordinary one, or put the value in quotes")
+		at.failed = true
 	}
 	if node.Kind == yaml.AliasNode {
 		return node.Alias

@@ -138,6 +138,8 @@ func syntaxProblem(err error, data []byte, file string) Problem {
 	remedy := `indent with spaces, and put quotes around values that hold *, #, %, ": " or ${NAME}`
 	if strings.Contains(cause, "UTF-") || strings.Contains(cause, "control characters") {
 		remedy = "save the file as UTF-8 text"
+	} else if bytes.Contains(data, []byte(noBreakSpace)) {
+		remedy = "replace the file's no-break spaces with ordinary ones, " + remedy
 	}
 	return Problem{Place{file, max(line, 1)}, "not valid YAML at or after this line (" + cause + "); " + remedy}
 }

@@ -197,6 +197,7 @@ func TestProblems(t *testing.T) {
 		{"remotes: {a: {url: 'amqp://h', queues: [q]}, b: {url: 'amqp://h', queues: [q]}}", `also belongs to the remote "a"`},
 		{"queues: {q: {}}\nremotes: {a: {url: 'amqp://h', queues: ['*']}}", `is also a queue of the remote "a"`},
 		{"data: a\n\tstore: b", "config:2: not valid YAML"},
+		{"http:\n  listen:\u00a0localhost:1", "config:2: http: a no-break space"},
 		{"data: a\n---\ndata: b", "config:2: a second YAML document"},
 		{"queues: &q {<<: *q}", "contain themselves"},
 	} {

@@ -121,7 +121,7 @@ func (c *Config) checkLocalQueue(at *spot, name string) *Queue {
 		return nil
 	}
 	q, _, ok := c.Queue(name)
-	if !ok {
+	if !ok && !at.problems.Full() {
 		at.fail("there is no queue %q; %sdeclare it under queues", name, suggest(name, slices.Collect(maps.Keys(c.Queues))))
 	}
 	return q

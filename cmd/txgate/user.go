@@ -193,7 +193,7 @@ func askUserPassword(cmd *cobra.Command, name string) (configs.Hash, error) {
 			line, err := readHidden(cmd, stdin)
 			cmd.PrintErrln()
 			if err != nil {
-				return configs.Hash{}, fmt.Errorf("reading the password: %w", err)
+				return configs.Hash{}, fmt.Errorf("no password was entered, so nothing was changed (%w)", err)
 			}
 			typed[i] = line
 		}

@@ -13,7 +13,8 @@ func contentLines(text, file string, problems *configs.Problems) iter.Seq2[confi
 		at := configs.Place{File: file}
 		for line := range strings.Lines(text) {
 			at.Line++
-			if line = strings.TrimSpace(line); strings.ContainsAny(line, "\r\x00") {
+			// Files that were joined with cat keep their byte order marks.
+			if line = strings.TrimSpace(strings.TrimPrefix(line, "\ufeff")); strings.ContainsAny(line, "\r\x00") {
 				// Otherwise a comment could swallow the rules after it.
 				problems.Add(at, "the line holds a NUL or a lone carriage return; save the file as UTF-8 with LF or CRLF line ends")
 			} else if line != "" && line[0] != '#' && !yield(at, line) {

@@ -29,7 +29,7 @@ func TestFileWrittenByMosquittoPasswd(t *testing.T) {
 	if !strings.Contains(text, "new:$7$") || !strings.Contains(text, "old:$6$") {
 		t.Fatalf("the file lacks a kind of hash:\n%s", text)
 	}
-	for _, saved := range []string{text, "\ufeff" + strings.ReplaceAll(text, "\n", " \r\n\r\n# note\r\n")} {
+	for _, saved := range []string{text, "\ufeff" + strings.ReplaceAll(text, "\n", " \r\n\r\n# note\r\n\ufeff")} {
 		a := authority(t, "roles: {r: {put: [q]}}\npassword_file: {path: p, roles: [r]}\nusers: {old: {get: [q]}}", "p", saved)
 		for _, user := range []string{"new", "old", "жук 7"} {
 			expect(t, login(t, a, user, "pass: wörd", "", nil), "yes put q")
