@@ -80,7 +80,7 @@ func (d *decoder) resolve(node *yaml.Node, at *spot) *yaml.Node {
 	if d.budget <= 0 {
 		return nil
 	}
-	if node.Style == 0 && strings.Contains(node.Value, noBreakSpace) {
+	if node.Style == 0 && !at.failed && strings.Contains(node.Value, noBreakSpace) {
 		at.failAt(node.Line, "a no-break space, as pasted from a web page, is not a space to YAML; type an ordinary one, or put the value in quotes")
 		at.failed = true
 	}
