@@ -5,9 +5,7 @@ import (
 	"fmt"
 	"io"
 	"os"
-	"path/filepath"
 
-	"github.com/dustin/go-humanize"
 	"github.com/spf13/cobra"
 
 	"github.com/txgate/txgate/configs"
@@ -22,22 +20,21 @@ func maintenanceCommands() []*cobra.Command {
 }
 
 // onData gives a command the flags that name the data directory.
-func onData(cmd *cobra.Command, run func(dir string, args []string) error) *cobra.Command {
-	config := cmd.Flags().StringP("config", "c", "", "the gateway's config `FILE`, which names the data directory")
+func onData(cmd *cobra.Command, run func(config *configs.Config, args []string) error) *cobra.Command {
+	file := cmd.Flags().StringP("config", "c", "", "the gateway's config `FILE`, which names the data directory")
 	data := cmd.Flags().String("data", configs.Default().Data, "the data `DIRECTORY`")
 	cmd.MarkFlagsMutuallyExclusive("config", "data")
 	cmd.RunE = func(_ *cobra.Command, args []string) error {
-		if *config == "" {
-			return run(*data, args)
-		}
-		cfg, err := configs.Load(*config)
-		if err != nil {
+		config, err := loadConfig(*file)
+		switch {
+		case err != nil:
 			return err
+		case config.Store != "":
+			return fmt.Errorf("%s keeps its data in PostgreSQL; use that server's own tools, such as pg_dump", *file)
+		case *file == "":
+			config.Data = *data
 		}
-		if cfg.Store != "" {
-			return fmt.Errorf("%s keeps its data in PostgreSQL; use that server's own tools, such as pg_dump", *config)
-		}
-		return run(cfg.Data, args)
+		return run(config, args)
 	}
 	return cmd
 }
@@ -52,12 +49,12 @@ func backupCommand() *cobra.Command {
 		Args:    cobra.ExactArgs(1),
 	}
 	force := cmd.Flags().Bool("force", false, "replace FILE if it exists, once the new backup is complete")
-	return onData(cmd, func(dir string, args []string) error {
+	return onData(cmd, func(config *configs.Config, args []string) error {
 		var summary embedded.Summary
 		backup := func(w io.Writer) (err error) {
 			bar := newRecordBar(cmd, "backing up")
 			defer bar.clear()
-			summary, err = embedded.Backup(dir, w, bar.show)
+			summary, err = embedded.Backup(config.Data, w, bar.show)
 			return err
 		}
 		if args[0] == "-" {
@@ -81,14 +78,14 @@ func restoreCommand() *cobra.Command {
 		Example: "  txgate restore --config txgate.yaml monday.backup",
 		Args:    cobra.ExactArgs(1),
 	}
-	return onData(cmd, func(dir string, args []string) error {
+	return onData(cmd, func(config *configs.Config, args []string) error {
 		summary, err := readBackup(cmd, args[0], "restoring", func(r io.Reader, progress embedded.Progress) (embedded.Summary, error) {
-			return embedded.Restore(dir, r, progress)
+			return embedded.Restore(config.Data, r, progress)
 		})
 		if err != nil {
 			return err
 		}
-		return printResult(cmd, "Restored %s into %s.", recordsOf(summary), dir)
+		return printResult(cmd, "Restored %s into %s.", recordsOf(summary), config.Data)
 	})
 }
 
@@ -119,13 +116,13 @@ func verifyCommand() *cobra.Command {
 		Example: "  txgate verify --config txgate.yaml\n  txgate verify monday.backup",
 		Args:    cobra.MaximumNArgs(1),
 	}
-	return onData(cmd, func(dir string, args []string) (err error) {
+	return onData(cmd, func(config *configs.Config, args []string) (err error) {
 		var summary embedded.Summary
 		if len(args) == 1 {
 			summary, err = readBackup(cmd, args[0], "verifying", embedded.VerifyBackup)
 		} else {
 			bar := newRecordBar(cmd, "verifying")
-			summary, err = embedded.Verify(dir, bar.show)
+			summary, err = embedded.Verify(config.Data, bar.show)
 			bar.clear()
 		}
 		if err := errors.Join(err, listDamage(cmd, summary)); err != nil {
@@ -139,42 +136,3 @@ func verifyCommand() *cobra.Command {
 	})
 }
 
-func compactCommand() *cobra.Command {
-	cmd := &cobra.Command{
-		Use:   "compact",
-		Short: "Give the store's unused space back to the disk",
-		Long: "Compact rewrites the store of a gateway that is stopped. It needs room for a copy of the records.\n" +
-			"The store reuses its own space, so this is needed only after an unusual backlog, or to repair damage.",
-		Args: cobra.NoArgs,
-	}
-	salvage := cmd.Flags().Bool("salvage", false, "leave out what is damaged, which loses it, and keep the old files aside")
-	return onData(cmd, func(dir string, _ []string) error {
-		rewrite := embedded.Compact
-		if *salvage {
-			rewrite = embedded.Salvage
-		}
-		before, bar := filesSize(dir), newRecordBar(cmd, "compacting")
-		summary, err := rewrite(dir, bar.show)
-		bar.clear()
-		if err := errors.Join(err, listDamage(cmd, summary)); err != nil {
-			return err
-		}
-		if summary.DamageCount > 0 {
-			return printResult(cmd, "Salvaged %s. The damaged files are in %s; delete that when you no longer need it.",
-				recordsOf(summary), summary.Originals)
-		}
-		return printResult(cmd, "Compacted %s: the files went from %s to %s.",
-			recordsOf(summary), humanize.IBytes(before), humanize.IBytes(filesSize(dir)))
-	})
-}
-
-// filesSize adds up the lengths of the files in a directory.
-func filesSize(dir string) (size uint64) {
-	entries, _ := os.ReadDir(dir) // The job itself reports a bad directory.
-	for _, entry := range entries {
-		if info, err := os.Stat(filepath.Join(dir, entry.Name())); err == nil && info.Mode().IsRegular() {
-			size += uint64(info.Size())
-		}
-	}
-	return size
-}
