@@ -21,9 +21,9 @@ import (
 type Remotes interface {
 	// Check asks a direct remote whether it would take a message. It may block,
 	// but fails quickly while the remote is down. It is called concurrently.
-	Check(ctx context.Context, remote string, login queueside.Login, to queueside.Destination, size int64) *queueside.Refusal
-	// Greet passes on the login of a commit or status, which a remote that acts
-	// as the user needs again after a restart. It does not block.
+	Check(ctx context.Context, remote string, login queueside.Login, to queueside.Destination, msg *queueside.Message) *queueside.Refusal
+	// Greet passes on a login that succeeded, for a remote that acts as the
+	// user. It does not block.
 	Greet(login queueside.Login)
 }
 
@@ -75,6 +75,15 @@ func New(config *configs.Config, authority *access.Authority, m *manager.Manager
 	m.OnReset(g.waiting.clear)
 	g.serveCommandQueues()
 	return g
+}
+
+// Login is how every door logs a user in. Its errors are those of Authority.Login.
+func (g *Gateway) Login(ctx context.Context, credentials access.Credentials) (*access.Principal, error) {
+	principal, err := g.Authority.Login(ctx, credentials)
+	if err == nil && g.Remotes != nil && credentials.CertName == "" && credentials.Password != "" {
+		g.Remotes.Greet(queueside.Login{User: principal.Name(), Password: credentials.Password})
+	}
+	return principal, err
 }
 
 // Close sends the datagrams that are left. Call it after closing the manager.

@@ -94,7 +94,7 @@ func (r *Request) User() string { return r.request.Client.User }
 
 func (r *Request) logIn(ctx context.Context) *queueside.Refusal {
 	if r.Private() {
-		principal, err := r.g.Authority.Login(ctx, access.Credentials{User: r.Command.User, Password: r.Command.Pass, Address: r.Address})
+		principal, err := r.g.Login(ctx, access.Credentials{User: r.Command.User, Password: r.Command.Pass, Address: r.Address})
 		if errors.Is(err, access.ErrBusy) {
 			return queueside.Refuse(queueside.Unavailable, "The login cannot be checked now. Send the command again later.")
 		}
@@ -205,9 +205,6 @@ func (r *Request) addProperties(op *wire.Operation) {
 
 func (r *Request) askRemotes(ctx context.Context) {
 	login := queueside.Login{User: r.User(), Password: r.Password}
-	if verb := r.Command.Verb; verb == wire.Commit || verb == wire.Status {
-		r.g.Remotes.Greet(login)
-	}
 	for i, op := range r.ops {
 		for _, target := range op.Targets {
 			if !target.Direct || r.request.Refusal != nil {
@@ -217,7 +214,7 @@ func (r *Request) askRemotes(ctx context.Context) {
 			if target.Kind == engine.RemoteTopic {
 				to = queueside.Destination{Topic: target.Name}
 			}
-			if refusal := r.g.Remotes.Check(ctx, target.Via, login, to, op.Message.Size()); refusal != nil {
+			if refusal := r.g.Remotes.Check(ctx, target.Via, login, to, op.Message); refusal != nil {
 				r.request.Refusal, r.request.At = refusal, i+1
 			}
 		}

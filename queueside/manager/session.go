@@ -223,3 +223,20 @@ func (tx *Tx) ReleaseSession(queue, name, holder string) {
 		tx.saveSession(q, s)
 	}
 }
+
+// SessionWaiting counts a session's unclaimed messages.
+func (tx *Tx) SessionWaiting(queue, name string) int64 {
+	return tx.session(tx.queue(queue), name).waiting
+}
+
+// ReadyOutsideSessions counts a queue's ready messages that are in no session.
+func (tx *Tx) ReadyOutsideSessions(name string) int64 {
+	q := tx.queue(name)
+	ready := q.returned
+	for _, l := range q.lanes {
+		if l != nil {
+			ready += l.count
+		}
+	}
+	return ready
+}

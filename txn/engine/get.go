@@ -26,6 +26,9 @@ type Get struct {
 	Resumed bool
 	// Check, if set, may refuse the answer; the message then stays in its place.
 	Check func(Result) *queueside.Refusal
+	// Screen, if set, sees the claim first. If it declines, it has returned or
+	// rejected the claim, and the get has found nothing.
+	Screen func(*manager.Claim) bool
 }
 
 func (c Client) holder() string { return strconv.Itoa(len(c.User)) + ":" + c.User + c.Name }
@@ -65,7 +68,7 @@ func (e *Engine) Get(tx *manager.Tx, r *Request, get *Get) Result {
 	var claim *manager.Claim
 	if refusal == nil {
 		taker.Owner = id.String()
-		if claim = tx.Claim(get.Queue, taker); claim == nil {
+		if claim = tx.Claim(get.Queue, taker); claim == nil || get.Screen != nil && !get.Screen(claim) {
 			return e.findNothing(tx, &s, r, get)
 		}
 		answer = Result{State: queueside.Open, Count: s.result(nil).Count + 1, HasCount: true, Message: &claim.Message}

@@ -1,3 +1,0 @@
-package main
-
-func (s *server) addBackups() error { return nil }
