@@ -1,3 +1,14 @@
 package main
 
-func (s *server) addSOAP() error { return nil }
+import "github.com/txgate/txgate/gateway/soap"
+
+// addSOAP runs even without an HTTP listener, for the timers of what is stored.
+func (s *server) addSOAP() error {
+	door, err := soap.New(s.gateway)
+	if err != nil {
+		return err
+	}
+	s.routes.Handle(soap.Path, door)
+	s.parts = append(s.parts, part{stop: door.Close})
+	return nil
+}
