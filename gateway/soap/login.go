@@ -40,7 +40,7 @@ func (d *Door) logIn(r *Request, request *http.Request) (refusal response, ok bo
 	ctx, cancel := context.WithTimeout(r.Context, loginTime)
 	defer cancel()
 	var err error
-	switch r.Principal, err = d.g.Authority.Login(ctx, credentials); {
+	switch r.Principal, err = d.g.Login(ctx, credentials); {
 	case errors.Is(err, access.ErrBusy):
 		fault = soap.Unavailable("The login cannot be checked now. Send the request again later.")
 	case err != nil:
