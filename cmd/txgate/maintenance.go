@@ -1,10 +1,13 @@
 package main
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"io"
 	"os"
+	"os/signal"
+	"syscall"
 
 	"github.com/spf13/cobra"
 
@@ -63,11 +66,27 @@ func backupCommand() *cobra.Command {
 		if _, err := os.Lstat(args[0]); err == nil && !*force {
 			return fmt.Errorf("%s exists; choose another name, or replace it with --force", args[0])
 		}
-		if err := embedded.WriteFile(args[0], backup); err != nil {
+		// Stopping by way of an error removes the partial file.
+		ctx, stop := signal.NotifyContext(cmd.Context(), os.Interrupt, syscall.SIGTERM)
+		defer stop()
+		context.AfterFunc(ctx, stop) // A second signal ends the process.
+		if err := embedded.WriteFile(args[0], func(w io.Writer) error { return backup(interruptible{ctx, w}) }); err != nil {
 			return err
 		}
 		return printResult(cmd, "Backed up %s to %s.", recordsOf(summary), args[0])
 	})
+}
+
+type interruptible struct {
+	ctx context.Context
+	to  io.Writer
+}
+
+func (w interruptible) Write(b []byte) (int, error) {
+	if w.ctx.Err() != nil {
+		return 0, context.Cause(w.ctx)
+	}
+	return w.to.Write(b)
 }
 
 func restoreCommand() *cobra.Command {

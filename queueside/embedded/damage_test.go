@@ -20,10 +20,10 @@ import (
 // sample is a store as a kill leaves it: a tree of several levels with old
 // copies of its pages, and three commits in the journal.
 type sample struct {
-	files image
-	want  storetest.Model
-	segment       string
-	journalEnd    int
+	files      image
+	want       storetest.Model
+	segment    string
+	journalEnd int
 	// pages are the ids of the tree's pages, by kind.
 	pages map[string][]uint64
 }

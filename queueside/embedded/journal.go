@@ -148,12 +148,15 @@ func (j *journal) flush() {
 }
 
 // full leaves a margin, so that only a very large frame lengthens a segment.
-func (j *journal) full() bool { return j.offset >= j.segmentSize-j.segmentSize/8 }
+func (j *journal) full() bool { return j.offset >= j.segmentSize-j.segmentSize/4 }
 
 // turn starts the next generation, over the one before this.
 func (j *journal) turn() {
 	j.next.generation++
 	j.offset = blockSize
+	if s := &j.segments[j.next.generation%2]; s.filled > j.segmentSize && s.file.Truncate(j.segmentSize) == nil {
+		s.filled = j.segmentSize
+	}
 }
 
 func (j *journal) close() (err error) {

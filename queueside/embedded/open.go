@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
+	"math/bits"
 	"os"
 
 	"github.com/txgate/txgate/queueside/overlay"
@@ -54,11 +55,18 @@ func open(dir *directory, options Options) (*Store, error) {
 // a generation that no sector bears, so the remains of a torn frame can never
 // be taken for a part of one.
 func (s *Store) recover(maxSize int64) error {
+	if bits.UintSize == 32 && (maxSize == 0 || maxSize > maxSize32) {
+		maxSize = maxSize32
+	}
 	sizes, err := planSizes(s.dir.root, maxSize)
 	if err != nil {
 		return err
 	}
 	if err := createIfNew(s.dir, func(*tree) error { return nil }); err != nil {
+		return err
+	}
+	// A compaction that was interrupted leaves its copy behind.
+	if err := s.dir.remove(newTreeName); err != nil {
 		return err
 	}
 	state, generations, err := s.inspect()

@@ -10,6 +10,8 @@ import (
 const (
 	// MinSize is the least that Options.MaxSize may be.
 	MinSize = 4 << 20
+	// maxSize32 is what a 32-bit process can be sure to map.
+	maxSize32 = 1 << 30
 
 	maxSegmentSize = 32 << 20
 	maxBatchSize   = maxSegmentSize / 8

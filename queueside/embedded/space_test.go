@@ -11,6 +11,7 @@ import (
 
 	"github.com/txgate/txgate/queueside"
 	"github.com/txgate/txgate/queueside/servertest"
+	"github.com/txgate/txgate/queueside/storetest"
 )
 
 // backlog uses a store as a few queues do.
@@ -125,6 +126,20 @@ func TestSteadyTrafficDoesNotGrowTheFiles(t *testing.T) {
 	// The second stretch passes 150 MB through the store.
 	if warm, later := sizeAfter(50), sizeAfter(200); later > warm+warm/8 {
 		t.Errorf("the files grew from %d to %d bytes", warm, later)
+	}
+}
+
+func TestGroupLargerThanASegment(t *testing.T) {
+	dir := t.TempDir()
+	s, want := mustOpen(t, dir, Options{MaxSize: 32 << 20}), storetest.Model{"Klarge": bytes.Repeat([]byte("large"), 1<<20)}
+	killed, used := readImage(t, dir), segmentName(s.journal.next.generation)
+	must(t, group(s, func() { s.Set("Klarge", want["Klarge"]) }))
+	killed[used] = readImage(t, dir)[used]
+	must(t, holds(mustOpen(t, killed.write(t, t.TempDir()), Options{MaxSize: 32 << 20}), want))
+
+	must(t, checkpointNow(s))
+	if size := len(readImage(t, dir)[used]); size > 1<<20 {
+		t.Errorf("the segment still has %d bytes", size)
 	}
 }
 

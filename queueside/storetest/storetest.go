@@ -148,7 +148,7 @@ func largeValuesAndKeys(s *subject) {
 	}
 	// A retained message's key holds its topic.
 	long := []byte("K")
-	for i := 0; len(long) < queueside.MaxTopicBytes+2*queueside.MaxNameBytes; i++ {
+	for i := uint64(0); len(long) < queueside.MaxTopicBytes+2*queueside.MaxNameBytes; i++ {
 		long = fmt.Appendf(long, "%x", i*i*2654435761)
 	}
 	s.set(string(long)+"a", []byte("a"))
