@@ -4,6 +4,7 @@ import (
 	"maps"
 	"net/url"
 	"slices"
+	"strings"
 )
 
 // The modes of a remote.
@@ -26,6 +27,10 @@ type Remote struct {
 	// AsUser logs in there as the device's user.
 	AsUser bool  `yaml:"as_user"`
 	Pull   *Pull `yaml:"pull"`
+	// MaxMessage is the largest body that a broker takes; 0 means that broker's default.
+	MaxMessage Size `yaml:"max_message"`
+	// TokenQueues begins the names of the queues on ActiveMQ that record commits.
+	TokenQueues string `yaml:"token_queues"`
 	// TLS is used when the URL asks for it.
 	TLS ClientTLS `yaml:"tls"`
 }
@@ -73,12 +78,16 @@ func (c *Config) indexRemotes() {
 	sortRoutes(c.remoteTopics, "+#")
 }
 
-func (r *Remote) setDefaults() { r.Mode = Direct }
+func (r *Remote) setDefaults() { r.Mode, r.TokenQueues = Direct, "txgate.tokens" }
 
 func (r *Remote) check(c *Config, at *spot) {
 	checkName(at, at.name)
 	checkServerURL(at.key("url"), r.URL, "amqp", "amqps", "stomp", "stomps", "http", "https")
 	checkChoice(at.key("mode"), &r.Mode, Direct, Forward)
+	checkName(at.key("token_queues"), r.TokenQueues)
+	if r.Pull != nil && strings.HasPrefix(r.Scheme(), "http") {
+		at.key("pull").fail("works only with RabbitMQ and ActiveMQ; give the other gateway a remote that sends to this one")
+	}
 	if r.AsUser && r.Mode == Forward {
 		at.key("as_user").fail("needs the device's password at delivery, and passwords are never stored; use mode: direct, or remove as_user")
 	}

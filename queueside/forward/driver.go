@@ -76,6 +76,8 @@ type Lane struct {
 	// State is the driver's own, and nil at first. Replace it; never modify it. It
 	// is saved with each attempt, with each attempt's outcomes, and by Save.
 	State []byte
+	// InDoubt tells Connect that Recover will follow.
+	InDoubt bool
 
 	lane *lane
 }

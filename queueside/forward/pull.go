@@ -15,10 +15,10 @@ import (
 
 const (
 	// pullWindow is the most messages that are pulled and not yet acknowledged.
-	pullWindow = 256
+	pullWindow = 64
 	// remembered is how many of a queue's latest messages are known again. It is
 	// many windows, since a remote that is killed forgets its last acknowledgements.
-	remembered = 64 * pullWindow
+	remembered = 256 * pullWindow
 	// fullPause paces attempts on a local queue that is full.
 	fullPause = 100 * time.Millisecond
 )

@@ -50,6 +50,7 @@ func (s *sender) serve(worked func()) error {
 	}
 	ctx, cancel := context.WithCancel(l.ctx)
 	defer cancel()
+	s.view.InDoubt = s.doubt != nil
 	link, err := l.r.driver.Connect(ctx, &s.view)
 	if err != nil {
 		return err
@@ -65,10 +66,12 @@ func (s *sender) serve(worked func()) error {
 				s.doubt = attempt
 				return cmp.Or(err, errors.New("the driver gave no outcome"))
 			}
-			if s.doubt = nil; err == nil {
+			if err == nil && s.doubt != nil {
 				l.r.health.reached()
+			} else if err == nil {
 				worked()
 			}
+			s.doubt = nil
 		}
 		more := err == nil && !l.f.quitting()
 		if err := cmp.Or(s.report(more), err); err != nil || !more {
