@@ -1,13 +1,14 @@
 package main
 
 import (
-	"context"
 	"fmt"
 
 	"github.com/txgate/txgate/configs"
 	"github.com/txgate/txgate/gateway/wire"
 	"github.com/txgate/txgate/queueside"
+	"github.com/txgate/txgate/queueside/activemq"
 	"github.com/txgate/txgate/queueside/forward"
+	"github.com/txgate/txgate/queueside/rabbitmq"
 )
 
 type remotesPart struct {
@@ -23,24 +24,22 @@ func (s *server) addRemotes() error {
 		if err != nil {
 			return fmt.Errorf("remote %s: %w", name, err)
 		}
-		if _, pulls := driver.(forward.Puller); settings.Pull != nil && !pulls {
-			return fmt.Errorf("remote %s: pull works only with RabbitMQ and ActiveMQ; remove it", name)
-		}
 		s.remotes.Add(name, settings, driver)
-		g.Remotes = bySize{s.remotes}
+		g.Remotes = s.remotes
 	}
 	s.parts = append(s.parts, part{stop: s.remotes.Stop})
 	return nil
 }
 
 func (s *server) remoteDriver(name string, settings *configs.Remote) (forward.Driver, error) {
-	return s.soapRemote(name, settings)
-}
-
-type bySize struct{ *forward.Forwarder }
-
-func (b bySize) Check(ctx context.Context, remote string, login queueside.Login, to queueside.Destination, size int64) *queueside.Refusal {
-	return b.Forwarder.Check(ctx, remote, login, to, &queueside.Message{Blob: queueside.Blob{ID: queueside.ID{1}, Size: size}})
+	switch settings.Scheme() {
+	case "amqp", "amqps":
+		return rabbitmq.New(name, settings)
+	case "stomp", "stomps":
+		return activemq.New(name, settings)
+	default:
+		return s.soapRemote(name, settings)
+	}
 }
 
 func (s *server) checkSize(msg *queueside.Message) *queueside.Refusal {
