@@ -25,6 +25,8 @@ type Config struct {
 	Data string `yaml:"data" config:"path"`
 	// Store is a PostgreSQL URL, or "" for the embedded store.
 	Store string `yaml:"store" config:"url"`
+	// SQL lists the PostgreSQL roles that may call txgate.put and txgate.get.
+	SQL map[string]*SQLRole `yaml:"sql"`
 
 	MQTT MQTT `yaml:"mqtt"`
 	HTTP HTTP `yaml:"http"`

@@ -19,3 +19,16 @@ func (s *server) openStore(ctx context.Context) (err error) {
 	s.store, err = embedded.Open(s.config.Data, embedded.Options{MaxSize: limit, Log: s.log})
 	return err
 }
+
+// addBackEnds serves the SQL functions of a PostgreSQL store.
+func (s *server) addBackEnds() error {
+	store, shared := s.store.(*postgres.Store)
+	if !shared {
+		return nil
+	}
+	backEnds, err := postgres.NewBackEnds(store, s.gateway.Manager, s.config)
+	if err == nil {
+		s.parts = append(s.parts, part{start: backEnds.Start, stop: backEnds.Stop})
+	}
+	return err
+}

@@ -54,15 +54,15 @@ func lasting(err error) bool {
 func (s *Store) persist(step func() error) error {
 	err := step()
 	if err == nil {
-		s.away = false
 		return nil
 	}
 	first := err
 	for deadline := time.Now().Add(grace); ; time.Sleep(retryPause) {
 		s.session.disconnect()
 		hopeless := lasting(err) || hasState(err, codeDiskFull) || errors.Is(err, errOvertaken) || errors.Is(err, queueside.ErrUnavailable)
-		if hopeless || s.away || time.Now().After(deadline) {
-			return s.giveUp(err)
+		if hopeless || s.fault != nil || time.Now().After(deadline) {
+			s.fault = s.giveUp(err)
+			return s.fault
 		}
 		if err = step(); err == nil {
 			s.options.Log.Info("reconnected to PostgreSQL", "after", first)
@@ -72,7 +72,7 @@ func (s *Store) persist(step func() error) error {
 }
 
 func (s *Store) giveUp(err error) error {
-	s.away, s.latest, s.cache, s.group = true, nil, cache{}, group{}
+	s.latest, s.cache = nil, cache{}
 	switch {
 	case hasState(err, "XX001", "XX002"):
 		return fmt.Errorf("%w: %w", queueside.ErrDamaged, err)

@@ -26,6 +26,8 @@ type janitor struct {
 	// version and used are as of this gateway's last commit. Dead counts the bytes
 	// of records that it has replaced or deleted since the last vacuum.
 	version, used, dead atomic.Int64
+	// passed weighs the messages that have gone through the back ends' tables.
+	passed atomic.Int64
 	// urgent asks for a vacuum, however little is dead.
 	urgent atomic.Bool
 
@@ -53,7 +55,8 @@ func (j *janitor) tidy(ctx context.Context) error {
 	j.history = [keptPasses]int64(append(j.history[1:], version))
 	trims := below >= j.trimmed+keptRows
 	vacuums := j.urgent.Swap(false) || dead >= max(vacuumBytes, j.used.Load()/5)
-	if !trims && !vacuums {
+	sweeps := j.passed.Load() >= keptRows
+	if !trims && !vacuums && !sweeps {
 		return nil
 	}
 	ctx, cancel := context.WithTimeout(ctx, time.Hour)
@@ -72,6 +75,10 @@ func (j *janitor) tidy(ctx context.Context) error {
 	if vacuums {
 		j.dead.Add(-dead)
 		tables += `, txgate.records`
+	}
+	if sweeps {
+		j.passed.Store(0)
+		tables += `, txgate.inbox, txgate.ready, txgate.taken, txgate.outlets`
 	}
 	_, err = conn.Exec(ctx, `vacuum (skip_locked, truncate false) `+tables)
 	return err

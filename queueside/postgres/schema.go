@@ -11,7 +11,7 @@ import (
 
 // format is the version of the schema. The file schema/N.sql makes version N out
 // of the one before, and never changes once released.
-const format = 1
+const format = 2
 
 //go:embed schema/*.sql
 var migrations embed.FS

@@ -39,8 +39,8 @@ type Store struct {
 	group   group
 	// latest is the last row of the log that the cache reflects, or nil.
 	latest *logRow
-	// away says that the last attempt to reach the server failed.
-	away bool
+	// fault ended the last group, and stays until the next has begun.
+	fault error
 	// diskFullAt is when the server last ran out of space.
 	diskFullAt time.Time
 }
@@ -88,6 +88,7 @@ func Open(ctx context.Context, url string, options Options) (*Store, error) {
 
 // Begin takes the lock, unless it was kept, and reads what others have logged.
 func (s *Store) Begin() (changes queueside.Changes, err error) {
+	s.group = group{}
 	if !s.session.leased() {
 		err = s.persist(func() error {
 			news, err := s.lock()
@@ -97,6 +98,7 @@ func (s *Store) Begin() (changes queueside.Changes, err error) {
 			return err
 		})
 	}
+	s.fault = err
 	changes.Now = s.session.now()
 	return changes, err
 }
@@ -124,6 +126,9 @@ func (s *Store) rejoin() (committed *logRow, err error) {
 
 // query runs a read within the group, under the lock.
 func (s *Store) query(read func(conn *pgx.Conn) error) error {
+	if s.fault != nil {
+		return s.fault
+	}
 	return s.persist(func() error {
 		if _, err := s.rejoin(); err != nil {
 			return err
@@ -178,7 +183,9 @@ func (s *Store) also(sql string, args ...any) {
 // Commit sends the group in one round trip. If the answer is lost, the log says
 // whether it was committed, and if it was not it is sent again.
 func (s *Store) Commit() error {
-	defer func() { s.group = group{} }()
+	if s.fault != nil {
+		return s.fault
+	}
 	keep := s.listener.alone()
 	if s.group.writes.Len() == 0 && len(s.group.statements) == 0 {
 		if !keep || !s.session.kept {
