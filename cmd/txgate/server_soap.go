@@ -9,6 +9,7 @@ func (s *server) addSOAP() error {
 		return err
 	}
 	s.routes.Handle("POST "+soap.Path, door)
+	s.routes.Handle("GET "+soap.Path, door)
 	s.parts = append(s.parts, part{stop: door.Close})
 	return nil
 }

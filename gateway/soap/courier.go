@@ -27,7 +27,7 @@ type courier struct {
 	client *soap.Client
 	quiet  rate.Sometimes
 
-	mu sync.Mutex // guards busy, and orders new posts with the door's Close
+	mu sync.Mutex // guards busy
 	// busy counts the posts in progress, by host. Only the config names hosts.
 	busy map[string]int
 }
@@ -62,11 +62,11 @@ func (d *Door) startPost(host, target string, message *soap.Envelope) {
 	c := d.courier
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	if d.stopping.Err() != nil || c.busy[host] >= postsPerHost {
+	if c.busy[host] >= postsPerHost {
 		return
 	}
 	c.busy[host]++
-	d.background.Go(func() {
+	d.spawn(func() {
 		ctx, cancel := context.WithTimeout(d.stopping, postTime)
 		defer cancel()
 		if _, err := c.client.Post(ctx, target, message); err != nil && d.stopping.Err() == nil {

@@ -101,6 +101,7 @@ type Door struct {
 	stopping   context.Context
 	stop       context.CancelFunc
 	background sync.WaitGroup
+	spawning   sync.Mutex
 
 	// waiting is the jobs that watch a queue. Only the writer touches it.
 	waiting map[*job]struct{}
@@ -125,6 +126,9 @@ func New(g *gateway.Gateway) (*Door, error) {
 	d.serveSequences()
 	d.serveEnqueue()
 	d.serveTransactions()
+	d.serveListeners()
+	d.serveContexts()
+	d.serveAnnouncements()
 	return d, nil
 }
 
@@ -133,11 +137,20 @@ func (d *Door) Handle(action string, a Action) { d.actions[action] = a }
 
 // Close ends what the door is sending. Call it before closing the manager.
 func (d *Door) Close() {
-	d.courier.mu.Lock()
+	d.spawning.Lock()
 	d.stop()
-	d.courier.mu.Unlock()
+	d.spawning.Unlock()
 	d.background.Wait()
 	d.courier.client.Close()
+}
+
+// spawn runs a function in the background, unless the door has closed.
+func (d *Door) spawn(run func()) {
+	d.spawning.Lock()
+	defer d.spawning.Unlock()
+	if d.stopping.Err() == nil {
+		d.background.Go(run)
+	}
 }
 
 // Payload returns the body's element, which must have that name.

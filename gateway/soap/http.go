@@ -35,7 +35,7 @@ func faultResponse(request *soap.Envelope, fault *soap.Fault) response {
 
 func (p response) withStatus(status int) response { return response{p.envelope, status} }
 
-// ServeHTTP answers a POST of an envelope, or a GET of the WSDL.
+// ServeHTTP answers a POST of an envelope, and gives the WSDL to a GET.
 func (d *Door) ServeHTTP(w http.ResponseWriter, request *http.Request) {
 	switch {
 	case d.fromOtherSite(request):
@@ -43,8 +43,7 @@ func (d *Door) ServeHTTP(w http.ResponseWriter, request *http.Request) {
 	case request.Method == http.MethodPost:
 		d.post(w, request).write(w)
 	default:
-		w.Header().Set("Allow", "GET, HEAD, POST")
-		http.Error(w, "POST a SOAP envelope, or GET the WSDL.", http.StatusMethodNotAllowed)
+		d.describe(w, request)
 	}
 }
 
