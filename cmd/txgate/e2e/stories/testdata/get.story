@@ -46,7 +46,7 @@ holds answers done
 < ok state=committed
 > get tx=S begin id=1 queue=q max=20
 < error code=TOO_LARGE
-> get tx=S begin id=1 queue=q max=123
+> get tx=S begin id=1 queue=q max=125
 < ok message_id=$long size=62 deliveries=1 more=true
 | 0123456789
 > read tx=S message_id=$long offset=10

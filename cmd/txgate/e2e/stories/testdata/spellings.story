@@ -14,7 +14,7 @@
 < ok op=commit tx=X state=committed count=1
 
 # Fields and binary bodies cross between the spellings.
->/put/id=2/queue=q/p.Path=a%2Fb%20c/type=a+b/corr=7/reply_to=answers/priority=3 <00><FF><0D><0A>
+>/put/id=2/queue=q/p.Path=a%2Fb%20c/type=a%2Bb/corr=7/reply_to=answers/priority=3 <00><FF><0D><0A>
 < ok op=put id=2 state=committed
 > {"op":"put","id":3,"queue":"q","priority":2,"props":{"n":1},"body":{"a": [1, 2]}}
 < {"status":"ok","id":3,"state":"committed"}
