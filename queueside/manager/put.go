@@ -26,14 +26,7 @@ func (q *queue) isNew() bool { return q.rules.onFirstUse && !q.stored && q.maker
 
 // countMade changes and returns the number of queues that a user has made.
 func (tx *Tx) countMade(user string, change int64) int64 {
-	key := queueside.SpaceSystem.Key("queues made", user)
-	made := queueside.NewDecoder(tx.Get(key)).Int() + change
-	if change != 0 {
-		var e queueside.Encoder
-		e.Int(made)
-		tx.Set(key, e)
-	}
-	return made
+	return tx.Count(queueside.SpaceSystem.Key("queues made", user), change)
 }
 
 // Put adds a copy of a message to a queue, whatever the queue's limits: call

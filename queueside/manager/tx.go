@@ -115,6 +115,21 @@ func (tx *Tx) Delete(key string) {
 	tx.store.Delete(key)
 }
 
+// Count adds to a counter and returns it. A counter at zero has no record.
+func (tx *Tx) Count(key string, change int64) int64 {
+	count := queueside.NewDecoder(tx.Get(key)).Int() + change
+	switch {
+	case change == 0:
+	case count == 0:
+		tx.Delete(key)
+	default:
+		var e queueside.Encoder
+		e.Int(count)
+		tx.Set(key, e)
+	}
+	return count
+}
+
 // Busy reports that the group has written enough. Work that comes in pieces
 // should leave the rest to another job.
 func (tx *Tx) Busy() bool { return tx.written >= groupBytes }
