@@ -100,7 +100,7 @@ const (
 	noticeFailed = "failed"
 )
 
-// answer makes a message from a service. No user's name holds a colon.
+// answer makes a message from a service.
 func answer(service string, body []byte) *queueside.Message {
 	return &queueside.Message{From: "service:" + service, Priority: queueside.DefaultPriority, Body: body}
 }

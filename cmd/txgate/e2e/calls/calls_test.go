@@ -215,7 +215,7 @@ func TestHTTPAnswersReachTheirOwnInstancesAcrossARestart(t *testing.T) {
 
 func TestFailedCallLeavesANoticeAndADeadLetter(t *testing.T) {
 	t.Parallel()
-	d := gatewaytest.Start(t, config(`url: "tcp://`+must(servertest.FreeAddr())+`", retry_for: 200ms`)).Device("phone")
+	d := gatewaytest.Start(t, config(`url: "tcp://`+servertest.FreeAddr()+`", retry_for: 200ms`)).Device("phone")
 	d.Expect("call id=1 service=ledger app=one corr=c1 body=unheard", "ok state=committed")
 	wantAnswer(t, d, "one", "refused", "p.notice=failed corr=c1")
 	if dead := d.Take("dead"); dead.Body() != "unheard" {
