@@ -41,6 +41,10 @@ type Limits struct {
 	SessionMessages int  `yaml:"session_messages"`
 	SessionBytes    Size `yaml:"session_bytes"`
 
+	// Instances counts the application instances that make calls.
+	Instances     int `yaml:"instances"`
+	UserInstances int `yaml:"user_instances"`
+
 	// Store bounds the store; 0 leaves only the disk.
 	Store Size `yaml:"store"`
 }
@@ -52,6 +56,7 @@ func (l *Limits) setDefaults() {
 		UserSessions: 1_000_000, UserRetained: 1_000_000,
 		Connections: 100_000, PendingConnections: 10_000, FailedLogins: 20,
 		Subscriptions: 1000, SessionMessages: 1_000_000, SessionBytes: GiB,
+		Instances: 10_000, UserInstances: 5000,
 	}
 	l.shareConnections()
 }

@@ -53,7 +53,9 @@ func (s *SOAP) check(_ *Config, at *spot) {
 func (s *SOAP) Allowed(address string) (target string, ok bool) {
 	u, err := url.Parse(address)
 	// Servers differ in what they make of these, so each could lead out of a path.
-	leadsOut := func(segment string) bool { return strings.HasPrefix(segment, "..") || strings.ContainsAny(segment, `\%`) }
+	leadsOut := func(segment string) bool {
+		return strings.HasPrefix(segment, "..") || strings.ContainsAny(segment, `\%`)
+	}
 	if err != nil || u.User != nil || slices.ContainsFunc(strings.Split(u.Path, "/"), leadsOut) {
 		return "", false
 	}

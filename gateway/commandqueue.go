@@ -1,8 +1,6 @@
 package gateway
 
 import (
-	"strings"
-
 	"github.com/txgate/txgate/gateway/access"
 	"github.com/txgate/txgate/gateway/wire"
 	"github.com/txgate/txgate/queueside"
@@ -18,31 +16,16 @@ type commandQueue struct {
 }
 
 func (g *Gateway) serveCommandQueues() {
-	g.Manager.OnCommandQueue(func(tx *manager.Tx, name string) { tx.Watch(name, commandQueue{g, name}) })
 	g.Manager.OnStart(func(tx *manager.Tx) {
 		for name, settings := range g.Config.Queues {
 			if settings.Commands {
-				g.watchCommandQueues(tx, name)
+				tx.Watch(name, commandQueue{g, name})
 			}
 		}
 	})
 	g.OnNotice(CommandQueue, func(tx *manager.Tx, notice *Notice) {
 		g.putReply(tx, g.Authority.Principal(notice.Client.User, ""), notice.replyTo, notice.corr, &notice.Reply)
 	})
-}
-
-// watchCommandQueues watches the queues that exist under a name or pattern.
-func (g *Gateway) watchCommandQueues(tx *manager.Tx, pattern string) {
-	prefix, _, isPattern := strings.Cut(pattern, "*")
-	if !isPattern {
-		tx.Watch(pattern, commandQueue{g, pattern})
-		return
-	}
-	for _, queue := range tx.Queues(prefix, "", 0) {
-		if g.Manager.Rules(queue.Name).Commands {
-			tx.Watch(queue.Name, commandQueue{g, queue.Name})
-		}
-	}
 }
 
 // queuedCommand is a command that is claimed until it has been answered.

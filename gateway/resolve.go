@@ -49,10 +49,11 @@ func (r *resolver) operation(op *wire.Operation) (engine.Operation, *queueside.R
 		refusal = r.destinations(op.Queues, nil)
 	}
 	targets := r.targets[r.first:len(r.targets):len(r.targets)]
-	return engine.Operation{Targets: targets, Message: msg}, cmp.Or(refusal, r.g.checkSize(msg))
+	return engine.Operation{Targets: targets, Message: msg}, cmp.Or(refusal, r.g.CheckSize(msg))
 }
 
-func (g *Gateway) checkSize(msg *queueside.Message) *queueside.Refusal {
+// CheckSize refuses a message that is over the limits.
+func (g *Gateway) CheckSize(msg *queueside.Message) *queueside.Refusal {
 	if limit := g.Config.Limits.Message; msg.Size() > int64(limit) {
 		return queueside.Refuse(queueside.TooLarge, "A message has at most %d bytes. Split it, or raise limits.message.", limit)
 	}

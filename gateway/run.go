@@ -102,7 +102,7 @@ func (r *Request) executeMalformed(tx *manager.Tx) engine.Result {
 
 func (g *Gateway) checkWhole(op engine.Operation) *queueside.Refusal {
 	op.Message.End = op.Message.End && op.Message.Session != ""
-	return g.checkSize(op.Message)
+	return g.CheckSize(op.Message)
 }
 
 // reply makes the reply to a result, without any body.

@@ -41,12 +41,9 @@ func rootCommand() *cobra.Command {
 	})
 	root.AddCommand(serveCommand(), checkCommand(), userCommand(), versionCommand())
 	root.AddCommand(deviceCommands()...)
-	root.AddCommand(otherCommands...)
+	root.AddCommand(maintenanceCommands()...)
 	return root
 }
-
-// otherCommands is filled by the files that define them.
-var otherCommands []*cobra.Command
 
 func buildVersion() string {
 	if version != "" {

@@ -15,8 +15,6 @@ import (
 	"github.com/txgate/txgate/queueside/embedded"
 )
 
-func init() { otherCommands = append(otherCommands, maintenanceCommands()...) }
-
 // maintenanceCommands work on the embedded store's directory, and need no login.
 func maintenanceCommands() []*cobra.Command {
 	return []*cobra.Command{backupCommand(), restoreCommand(), verifyCommand(), compactCommand()}
@@ -154,4 +152,3 @@ func verifyCommand() *cobra.Command {
 		return printResult(cmd, "No damage in %s.", recordsOf(summary))
 	})
 }
-

@@ -63,7 +63,7 @@ func startServer(ctx context.Context, config *configs.Config, log *slog.Logger) 
 	s.gateway = gateway.New(config, authority, queues, log)
 
 	// What takes messages away comes first, and the doors last.
-	for _, add := range []func() error{s.addRemotes, s.addCalls, s.addBroker, s.addBridge, s.addSOAP, s.addAdmin, s.addHTTP} {
+	for _, add := range []func() error{s.addRemotes, s.addCalls, s.addBackEnds, s.addBroker, s.addBridge, s.addSOAP, s.addAdmin, s.addHTTP} {
 		if err := add(); err != nil {
 			return nil, errors.Join(err, s.store.Close())
 		}

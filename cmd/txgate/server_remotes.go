@@ -4,8 +4,6 @@ import (
 	"fmt"
 
 	"github.com/txgate/txgate/configs"
-	"github.com/txgate/txgate/gateway/wire"
-	"github.com/txgate/txgate/queueside"
 	"github.com/txgate/txgate/queueside/activemq"
 	"github.com/txgate/txgate/queueside/forward"
 	"github.com/txgate/txgate/queueside/rabbitmq"
@@ -18,7 +16,7 @@ type remotesPart struct {
 
 func (s *server) addRemotes() error {
 	g := s.gateway
-	s.remotes = forward.New(forward.Options{Manager: g.Manager, Log: s.log, Resolve: g.Engine.Resolve, CheckSize: s.checkSize})
+	s.remotes = forward.New(forward.Options{Manager: g.Manager, Log: s.log, Resolve: g.Engine.Resolve, CheckSize: g.CheckSize})
 	for name, settings := range s.config.Remotes {
 		driver, err := s.remoteDriver(name, settings)
 		if err != nil {
@@ -40,11 +38,4 @@ func (s *server) remoteDriver(name string, settings *configs.Remote) (forward.Dr
 	default:
 		return s.soapRemote(name, settings)
 	}
-}
-
-func (s *server) checkSize(msg *queueside.Message) *queueside.Refusal {
-	if msg.Size() > int64(s.config.Limits.Message) || msg.HeaderSize() > wire.MaxHeaderBytes {
-		return queueside.Refuse(queueside.TooLarge, "The message is over the gateway's limits.")
-	}
-	return nil
 }

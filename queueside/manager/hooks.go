@@ -9,7 +9,6 @@ type hooks struct {
 	tick     []func(*Tx)
 	gone     []func(*Tx, string)
 	leave    []func(*Tx, string, *queueside.Message, string)
-	commands func(*Tx, string)
 	change   map[queueside.Space][]func(*Tx, string)
 	timer    map[queueside.Space]func(*Tx, string)
 	internal map[string]Rules
@@ -58,10 +57,6 @@ func (m *Manager) OnTimer(space queueside.Space, hook func(tx *Tx, key string)) 
 func (m *Manager) OnLeave(hook func(tx *Tx, queue string, msg *queueside.Message, reason string)) {
 	m.hooks.leave = append(m.hooks.leave, hook)
 }
-
-// OnCommandQueue names the function that hears, perhaps more than once, of each
-// command queue that this gateway uses, so that it can watch it.
-func (m *Manager) OnCommandQueue(hook func(tx *Tx, queue string)) { m.hooks.commands = hook }
 
 // InternalQueues sets the rules of the internal queues named kind, or kind, a
 // slash and more. Without it they are FIFO, keep what expires and have no limit.

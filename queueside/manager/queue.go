@@ -35,7 +35,7 @@ type Stats struct {
 }
 
 // Depth is all the messages that the queue holds.
-func (s *Stats) Depth() int64 { return s.Ready + s.Delayed + s.Claimed }
+func (s Stats) Depth() int64 { return s.Ready + s.Delayed + s.Claimed }
 
 // queue is a queue's record. A message is in exactly one place: a run of its
 // priority's lane, a returned ticket, a session, the delayed index, or a claim.
@@ -95,9 +95,6 @@ func (tx *Tx) queue(name string) *queue {
 		tx.decodeQueue(q, value)
 	}
 	tx.queues[name] = q
-	if q.rules.Commands && tx.m.hooks.commands != nil {
-		tx.m.hooks.commands(tx, name)
-	}
 	return q
 }
 
