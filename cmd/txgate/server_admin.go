@@ -1,3 +1,8 @@
 package main
 
-func (s *server) addAdmin() error { return nil }
+import "github.com/txgate/txgate/gateway/admin"
+
+func (s *server) addAdmin() error {
+	admin.New(s.gateway).Mount(s.routes)
+	return nil
+}
