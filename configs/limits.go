@@ -29,6 +29,8 @@ type Limits struct {
 	UserSessions    int `yaml:"user_sessions"`
 	UserRetained    int `yaml:"user_retained"`
 	UserConnections int `yaml:"user_connections"`
+	// UserSubscriptions counts those of all the user's MQTT sessions.
+	UserSubscriptions int `yaml:"user_subscriptions"`
 
 	Connections int `yaml:"connections"`
 	// PendingConnections counts those that have not logged in yet.
@@ -53,7 +55,7 @@ func (l *Limits) setDefaults() {
 	*l = Limits{
 		Packet: MiB, Message: 256 * MiB, Operations: 10_000, Parts: 100_000, OpenTransactions: 64,
 		UserTransactions: 200_000, UserClients: 1_000_000, UserStaged: 16 * GiB, UserQueues: 10_000,
-		UserSessions: 1_000_000, UserRetained: 1_000_000,
+		UserSessions: 1_000_000, UserRetained: 1_000_000, UserSubscriptions: 5_000_000,
 		Connections: 100_000, PendingConnections: 10_000, FailedLogins: 20,
 		Subscriptions: 1000, SessionMessages: 1_000_000, SessionBytes: GiB,
 		Instances: 10_000, UserInstances: 5000,
