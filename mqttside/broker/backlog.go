@@ -27,20 +27,26 @@ type delivery struct {
 	// ids are the subscription identifiers.
 	ids   []int
 	reply bool
+	// share is the shared subscription that chose the session, if one did.
+	share string
 	// connection is the only one that may have it, unless it is zero.
 	connection queueside.ID
 }
 
 func (d *delivery) private() bool { return d.connection != queueside.ID{} }
 
+// transferable reports whether another session gets it if this one ends first.
+func (d *delivery) transferable() bool { return d.share != "" && d.qos > 0 && !d.reply }
+
 // stamp returns the copy of a message that goes on a backlog.
 func (d *delivery) stamp(original *queueside.Message) queueside.Message {
 	msg := *original
 	msg.QoS, msg.Retain, msg.Deliveries, msg.Extra = d.qos, d.retain, 0, nil
-	if d.reply || len(d.ids) > 0 {
-		e := make(queueside.Encoder, 0, 24)
+	if d.reply || len(d.ids) > 0 || d.transferable() {
+		e := make(queueside.Encoder, 0, 24+len(d.share))
 		e.Bool(d.reply)
 		e.Bytes(d.connection[:])
+		e.Text(d.share)
 		for _, id := range d.ids {
 			e.Uint(uint64(id))
 		}
@@ -56,6 +62,7 @@ func deliveryOf(msg *queueside.Message) delivery {
 		note := queueside.NewDecoder(msg.Extra.MQTT)
 		d.reply = note.Bool()
 		copy(d.connection[:], note.Bytes())
+		d.share = note.Text()
 		for note.More() {
 			d.ids = append(d.ids, int(note.Uint()))
 		}
@@ -67,7 +74,11 @@ func deliveryOf(msg *queueside.Message) delivery {
 // and nothing is ahead of it. Otherwise it goes through the session's queue.
 func (b *Broker) deliver(tx *manager.Tx, s *session, msg *queueside.Message, d *delivery) {
 	c := s.conn
-	resendable := d.qos > 0 && s.persistent() && !d.private()
+	if d.reply && c != nil && c.fullOfQueueMessages() && !c.isBehind(tx) {
+		// A worker may wait for this reply before it acknowledges any of them.
+		d.qos = 0
+	}
+	resendable := d.qos > 0 && s.persistent() && !d.private() || d.transferable()
 	if c == nil || resendable || c.isBehind(tx) || d.qos > 0 && !c.hasWindow() || !b.mayCopy(msg) || !c.hasRoom(tx) {
 		b.enqueue(tx, s, msg, d)
 		return
@@ -228,9 +239,11 @@ func (b *Broker) clearMore(tx *manager.Tx, subject string) {
 }
 
 func (b *Broker) clearMessage(tx *manager.Tx, queue string, msg *queueside.Message, deadLetter bool) {
-	if d := deliveryOf(msg); deadLetter {
+	switch d := deliveryOf(msg); {
+	case d.transferable() && b.passOn(tx, queue, msg, &d):
+	case deadLetter:
 		b.giveUp(tx, queue, msg, &d, reasonSessionEnded)
-	} else {
+	default:
 		b.counters.dropped.Add(1)
 	}
 }

@@ -69,7 +69,7 @@ type writerState struct {
 }
 
 // usage is what one user has of the limits.
-type usage struct{ sessions, connections int }
+type usage struct{ sessions, connections, subscriptions int }
 
 type timeouts struct {
 	// connect runs from the accept to the end of the CONNECT packet, and login
@@ -125,15 +125,17 @@ func (b *Broker) load(tx *manager.Tx) {
 }
 
 // count changes a user's usage.
-func (b *Broker) count(user string, sessions, connections int) {
+func (b *Broker) count(user string, change usage) {
 	used := b.users[user]
-	used.sessions += sessions
-	used.connections += connections
+	used.sessions += change.sessions
+	used.connections += change.connections
+	used.subscriptions += change.subscriptions
 	if b.users[user] = used; used == (usage{}) {
 		delete(b.users, user)
 	}
-	b.counters.sessions.Add(int64(sessions))
-	b.counters.connections.Add(int64(connections))
+	b.counters.sessions.Add(int64(change.sessions))
+	b.counters.connections.Add(int64(change.connections))
+	b.counters.subscriptions.Add(int64(change.subscriptions))
 }
 
 // Reload applies new users and rules to the live connections.

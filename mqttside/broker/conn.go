@@ -124,17 +124,19 @@ func (c *conn) refused(what string, refusal *queueside.Refusal) {
 // the protocol, and returns the reason to give in a DISCONNECT.
 func (c *conn) reportViolation(err error) packets.Code {
 	code, violated := errors.AsType[packets.Code](err)
+	var refusal *queueside.Refusal
 	switch {
 	case errors.Is(err, os.ErrDeadlineExceeded):
 		return packets.ErrKeepAliveTimeout
 	case !violated:
 		return packets.CodeDisconnect
 	case code == packets.ErrPacketTooLarge:
-		c.refused("packet", queueside.Refuse(queueside.TooLarge, "A packet has at most %d bytes. Send fragments, or raise limits.packet.", c.b.limits.Packet))
+		refusal = queueside.Refuse(queueside.TooLarge, "A packet has at most %d bytes. Send fragments, or raise limits.packet.", c.b.limits.Packet)
 	default:
-		c.refused("packet", queueside.Refuse(queueside.BadCommand, "It is not valid MQTT (%s). Check the client, and the listener's scheme.", code.Reason))
+		refusal = queueside.Refuse(queueside.BadCommand, "It is not valid MQTT (%s). Check the client, and the listener's scheme.", code.Reason)
 	}
-	return code
+	c.refused("packet", refusal)
+	return explained(code, refusal)
 }
 
 // end closes the connection after its held output, and leaves its session
@@ -163,7 +165,7 @@ func (c *conn) detach(tx *manager.Tx, reason packets.Code) {
 	c.held.last = true
 	s.conn, c.session, c.consumers, c.replays, c.flights = nil, nil, nil, nil, flights{}
 	delete(c.b.online, c)
-	c.b.count(c.name.user, 0, -1)
+	c.b.count(c.name.user, usage{connections: -1})
 }
 
 // recheck ends the connection if its login, or a queue that it consumes, is no

@@ -1,6 +1,7 @@
 package broker
 
 import (
+	"bytes"
 	"context"
 	"errors"
 	"math/rand/v2"
@@ -43,7 +44,7 @@ func (r *reader) connect(pk *packets.Packet, certName string) {
 	}
 	if no != nil {
 		s := newSegment()
-		_ = c.refuseConnection(no).ConnackEncode(s.packets)
+		c.refuseConnection(no, s.packets)
 		c.out.send(&heldOutput{segments: []segment{s}, last: true}, false)
 		return
 	}
@@ -129,26 +130,27 @@ func (c *conn) logIn(p *packets.ConnectParams, certName string) *rejection {
 	return no
 }
 
-// refuseConnection reports a rejection, and returns its CONNACK.
-func (c *conn) refuseConnection(no *rejection) *packets.Packet {
+// refuseConnection reports a rejection, and encodes its CONNACK.
+func (c *conn) refuseConnection(no *rejection, out *bytes.Buffer) {
 	c.refused(no.what, no.refusal)
 	pk := c.packet(packets.Connack, no.refusal.Error(), 0)
-	if pk.ReasonCode = no.code.Code; c.version == mqtt5 {
-		return pk
-	}
-	switch no.code.Code {
-	case packets.ErrUnsupportedProtocolVersion.Code, packets.ErrProtocolViolation.Code:
+	switch code := no.code.Code; {
+	case c.version == mqtt5:
+		pk.ReasonCode = code
+	case code == packets.ErrProtocolViolation.Code:
+		return // Before MQTT 5 it has no answer [MQTT-3.1.4-1].
+	case code == packets.ErrUnsupportedProtocolVersion.Code:
 		pk.ReasonCode = packets.Err3UnsupportedProtocolVersion.Code
-	case packets.ErrClientIdentifierNotValid.Code:
+	case code == packets.ErrClientIdentifierNotValid.Code:
 		pk.ReasonCode = packets.Err3ClientIdentifierNotValid.Code
-	case packets.ErrBadUsernameOrPassword.Code:
+	case code == packets.ErrBadUsernameOrPassword.Code:
 		pk.ReasonCode = packets.ErrMalformedUsernameOrPassword.Code
-	case packets.ErrServerBusy.Code, packets.ErrServerUnavailable.Code, packets.ErrQuotaExceeded.Code:
+	case code == packets.ErrServerBusy.Code, code == packets.ErrServerUnavailable.Code, code == packets.ErrQuotaExceeded.Code:
 		pk.ReasonCode = packets.Err3ServerUnavailable.Code
 	default:
 		pk.ReasonCode = packets.Err3NotAuthorized.Code
 	}
-	return pk
+	_ = pk.ConnackEncode(out)
 }
 
 func (j *connectJob) Run(tx *manager.Tx) {
@@ -157,7 +159,7 @@ func (j *connectJob) Run(tx *manager.Tx) {
 	// After the release, since a PINGRESP must not pass the CONNACK.
 	tx.After(j.finish)
 	if no := j.checkLimits(); no != nil {
-		_ = c.refuseConnection(no).ConnackEncode(c.nextPacket(tx))
+		c.refuseConnection(no, c.nextPacket(tx))
 		c.held.last = true
 		return
 	}
@@ -174,7 +176,7 @@ func (j *connectJob) Run(tx *manager.Tx) {
 	}
 	s.save(tx, !resumed)
 	s.conn, c.session, b.online[c] = c, s, struct{}{}
-	b.count(c.name.user, 0, 1)
+	b.count(c.name.user, usage{connections: 1})
 	c.admitted.Store(true)
 	j.sendConnack(tx, resumed)
 	if resumed {

@@ -78,6 +78,9 @@ func (c *conn) hasWindow() bool {
 	return c.flights.ofSession < sessionWindow && len(c.flights.unsent) == 0 && c.hasQuota()
 }
 
+// fullOfQueueMessages reports whether those alone have used up the quota.
+func (c *conn) fullOfQueueMessages() bool { return c.flights.ofSession == 0 && !c.hasQuota() }
+
 // track adds a flight to the counts, or with -1 takes it out.
 func (c *conn) track(f *flight, change int) {
 	if f.claim != nil {

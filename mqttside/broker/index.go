@@ -1,6 +1,7 @@
 package broker
 
 import (
+	"cmp"
 	"encoding/hex"
 	"strings"
 
@@ -10,8 +11,13 @@ import (
 	"github.com/txgate/txgate/queueside"
 )
 
-// cachedTopicBytes bounds the topics whose wildcard matches are remembered.
-const cachedTopicBytes = 4 << 20
+const (
+	// cachedTopicBytes bounds the topics whose wildcard matches are remembered.
+	cachedTopicBytes = 4 << 20
+	// wildcardLevels bounds the depth of mochi's tree, where each level takes
+	// several maps, and a walk takes the square of its length.
+	wildcardLevels = 64
+)
 
 // scoped is a filter or a topic. Those under the responses topic have a user, so
 // that a reply never costs a look at other users' subscriptions.
@@ -32,6 +38,8 @@ type members struct {
 	list []*subscription
 	// turn is the member of a group that got the latest message.
 	turn int
+	// round is that message's audience.
+	round uint64
 }
 
 // index finds the filters that match a topic.
@@ -74,6 +82,15 @@ func (x *index) filterFor(name scoped) *filter {
 		}
 	}
 	return x.wild[path]
+}
+
+// group returns the members of a shared subscription to ordinary topics, or nil.
+func (x *index) group(sub *subscription) *members {
+	name := scoped{text: sub.filter}
+	if f := cmp.Or(x.exact[name], x.wild[name.path()]); f != nil {
+		return f.groups[sub.group]
+	}
+	return nil
 }
 
 func (x *index) add(name scoped, sub *subscription) {

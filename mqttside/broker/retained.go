@@ -47,18 +47,7 @@ func findRetained(tx *manager.Tx, key string) *queueside.Message {
 
 // countRetained changes and returns how many retained messages a user has.
 func countRetained(tx *manager.Tx, user string, change int64) int64 {
-	key := retainedCountKey(user)
-	count := queueside.NewDecoder(tx.Get(key)).Int() + change
-	switch {
-	case change == 0:
-	case count == 0:
-		tx.Delete(key)
-	default:
-		var e queueside.Encoder
-		e.Int(count)
-		tx.Set(key, e)
-	}
-	return count
+	return tx.Count(retainedCountKey(user), change)
 }
 
 // checkRetained lets a user at its limit replace and clear its own messages.

@@ -65,7 +65,7 @@ func (a *audience) add(sub *subscription, msg *queueside.Message) {
 	s, at := sub.session, len(a.seats)
 	switch {
 	case sub.group != "":
-		a.seats = append(a.seats, seat{session: s})
+		a.seats = append(a.seats, seat{session: s, delivery: delivery{share: sub.text}})
 	case a.includes(s):
 		at = s.seat
 	default:
@@ -89,7 +89,11 @@ func (b *Broker) route(tx *manager.Tx, msg *queueside.Message, to recipients) {
 			}
 		}
 		for _, group := range f.groups {
+			if group.round == a.round {
+				continue
+			}
 			if sub := b.choose(tx, group, msg, &to); sub != nil {
+				group.round = a.round
 				a.add(sub, msg)
 			}
 		}
@@ -114,32 +118,6 @@ func (b *Broker) accepts(sub *subscription, msg *queueside.Message, to *recipien
 		return false
 	}
 	return to.needsNoRight || s.principal.May(access.Subscribe, msg.Topic)
-}
-
-// choose picks the member of a shared subscription whose turn it is, from those
-// that keep up, or else those that are connected, or else any.
-func (b *Broker) choose(tx *manager.Tx, group *members, msg *queueside.Message, to *recipients) *subscription {
-	const offline, slow, ready = 1, 2, 3
-	best, bestRank := 0, 0
-	for i := 1; i <= len(group.list) && bestRank < ready; i++ {
-		at, rank := (group.turn+i)%len(group.list), ready
-		switch sub := group.list[at]; {
-		case !b.accepts(sub, msg, to):
-			continue
-		case !sub.session.online():
-			rank = offline
-		case sub.session.conn != nil && !sub.session.conn.keepsUp(tx):
-			rank = slow
-		}
-		if rank > bestRank {
-			best, bestRank = at, rank
-		}
-	}
-	if bestRank == 0 {
-		return nil
-	}
-	group.turn = best
-	return group.list[best]
 }
 
 // refusedFor reports a refusal that concerns a session.

@@ -95,7 +95,7 @@ func decodeRecord(tx *manager.Tx, stored queueside.Record) record {
 func (b *Broker) addSession(name sessionName) *session {
 	s := &session{name: name, principal: b.gateway.Authority.Principal(name.user, name.client)}
 	b.sessions[name] = s
-	b.count(name.user, 1, 0)
+	b.count(name.user, usage{sessions: 1})
 	return s
 }
 
@@ -104,7 +104,7 @@ func (b *Broker) removeSession(s *session) {
 		b.removeSubscription(sub)
 	}
 	delete(b.sessions, s.name)
-	b.count(s.name.user, -1, 0)
+	b.count(s.name.user, usage{sessions: -1})
 }
 
 // loadSession brings a session in line with its record, whose value may be nil.

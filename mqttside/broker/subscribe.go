@@ -1,6 +1,7 @@
 package broker
 
 import (
+	"bytes"
 	"slices"
 	"strings"
 
@@ -28,6 +29,8 @@ type subscribeJob struct {
 	ticket
 	id     uint16
 	wishes []wish
+	// surplus counts the filters after those, which no session has room for.
+	surplus int
 }
 
 // wish is one filter of a SUBSCRIBE, and the reason if it is refused.
@@ -45,8 +48,12 @@ func (r *reader) subscribe(pk *packets.Packet) error {
 	if ids := pk.Properties.SubscriptionIdentifier; len(ids) > 1 || slices.Contains(ids, 0) {
 		return packets.ErrProtocolViolationOversizeSubID
 	}
-	job := &subscribeJob{id: pk.PacketID, wishes: make([]wish, len(pk.Filters))}
-	for i, asked := range pk.Filters {
+	filters := pk.Filters[:min(len(pk.Filters), c.b.limits.Subscriptions)]
+	job := &subscribeJob{id: pk.PacketID, wishes: make([]wish, len(filters)), surplus: len(pk.Filters) - len(filters)}
+	if job.surplus > 0 {
+		c.refused("subscriptions", c.b.tooManySubscriptions())
+	}
+	for i, asked := range filters {
 		sub := c.b.newSubscription(strings.Clone(asked.Filter))
 		if asked.RetainHandling > replayNever || asked.NoLocal && sub.group != "" { // [MQTT-3.8.3-4]
 			return packets.ErrProtocolViolation
@@ -58,7 +65,7 @@ func (r *reader) subscribe(pk *packets.Packet) error {
 			job.wishes[i].refuse(c, code, refusal)
 		}
 	}
-	r.submit(job, pk.FixedHeader.Remaining+filterBytes*len(pk.Filters), 0)
+	r.submit(job, pk.FixedHeader.Remaining+filterBytes*len(filters), 0)
 	return nil
 }
 
@@ -73,6 +80,8 @@ func (c *conn) checkSubscription(sub *subscription) (packets.Code, *queueside.Re
 	case !configs.ValidFilter(sub.filter) || len(sub.text) > queueside.MaxTopicBytes || shared && (sub.group == "" || hasWildcard(sub.group)):
 		return packets.ErrTopicFilterInvalid, queueside.Refuse(queueside.BadCommand,
 			"The filter is not valid. Use 1 to %d bytes, with + and # as whole levels and # last.", queueside.MaxTopicBytes)
+	case hasWildcard(sub.filter) && strings.Count(sub.filter, "/") >= wildcardLevels:
+		return packets.ErrTopicFilterInvalid, queueside.Refuse(queueside.LimitExceeded, "A filter with wildcards has at most %d levels. End it sooner with #.", wildcardLevels)
 	case kind == wire.Commands:
 		return packets.ErrNotAuthorized, queueside.Refuse(queueside.GetNotAllowed, "Only the gateway reads commands. Subscribe to the responses topic.")
 	case kind == wire.Queues:
@@ -105,21 +114,16 @@ func (j *subscribeJob) Run(tx *manager.Tx) {
 	if c.session == nil {
 		return
 	}
-	codes, reason := make([]byte, len(j.wishes)), ""
+	codes, reason := bytes.Repeat([]byte{c.subackCode(packets.ErrQuotaExceeded)}, len(j.wishes)+j.surplus), ""
 	for i := range j.wishes {
 		w := &j.wishes[i]
 		if !failed(w.reason.Code) {
 			c.grant(tx, w)
 		}
-		switch {
-		case !failed(w.reason.Code):
+		if !failed(w.reason.Code) {
 			codes[i] = w.sub.qos
-		case c.version != mqtt5:
-			codes[i] = packets.ErrUnspecifiedError.Code
-		default:
-			if codes[i] = w.reason.Code; c.wantsReasons && reason == "" {
-				reason = w.reason.Reason
-			}
+		} else if codes[i] = c.subackCode(w.reason); c.wantsReasons && reason == "" {
+			reason = w.reason.Reason
 		}
 	}
 	pk := c.packet(packets.Suback, reason, len(codes))
@@ -128,17 +132,24 @@ func (j *subscribeJob) Run(tx *manager.Tx) {
 	c.replay(tx)
 }
 
+// subackCode is how the client's version of MQTT refuses a filter.
+func (c *conn) subackCode(reason packets.Code) byte {
+	if c.version != mqtt5 {
+		return packets.ErrUnspecifiedError.Code
+	}
+	return reason.Code
+}
+
 // grant adds a subscription, or changes the options of one that exists.
 func (c *conn) grant(tx *manager.Tx, w *wish) {
 	s := c.session
 	sub := s.subscriptions[w.sub.text]
 	isNew := sub == nil
-	if limit := c.b.limits.Subscriptions; isNew && len(s.subscriptions) >= limit {
-		w.refuse(c, packets.ErrQuotaExceeded, queueside.Refuse(queueside.LimitExceeded,
-			"The session has %d subscriptions. Use wildcards, or raise limits.subscriptions.", limit))
-		return
-	}
 	if isNew {
+		if refusal := c.b.checkSubscriptionLimits(s); refusal != nil {
+			w.refuse(c, packets.ErrQuotaExceeded, refusal)
+			return
+		}
 		sub = w.sub
 		c.b.addSubscription(s, sub)
 	}
@@ -152,6 +163,21 @@ func (c *conn) grant(tx *manager.Tx, w *wish) {
 		c.startReplay(tx, sub)
 	}
 	sub.save(tx, isNew)
+}
+
+func (b *Broker) checkSubscriptionLimits(s *session) *queueside.Refusal {
+	switch {
+	case len(s.subscriptions) >= b.limits.Subscriptions:
+		return b.tooManySubscriptions()
+	case b.users[s.name.user].subscriptions >= b.limits.UserSubscriptions:
+		return queueside.Refuse(queueside.LimitExceeded,
+			"Your sessions have %d subscriptions. End some, or raise limits.user_subscriptions.", b.limits.UserSubscriptions)
+	}
+	return nil
+}
+
+func (b *Broker) tooManySubscriptions() *queueside.Refusal {
+	return queueside.Refuse(queueside.LimitExceeded, "A session has at most %d subscriptions. Use wildcards, or raise limits.subscriptions.", b.limits.Subscriptions)
 }
 
 // unsubscribeJob is an UNSUBSCRIBE.

@@ -103,7 +103,7 @@ func (b *Broker) addSubscription(s *session, sub *subscription) {
 		s.subscriptions = map[string]*subscription{}
 	}
 	sub.session, s.subscriptions[sub.text] = s, sub
-	b.counters.subscriptions.Add(1)
+	b.count(s.name.user, usage{subscriptions: 1})
 	switch sub.topic.Kind {
 	case wire.Ordinary:
 		b.index.add(scoped{text: sub.filter}, sub)
@@ -115,7 +115,7 @@ func (b *Broker) addSubscription(s *session, sub *subscription) {
 
 func (b *Broker) removeSubscription(sub *subscription) {
 	delete(sub.session.subscriptions, sub.text)
-	b.counters.subscriptions.Add(-1)
+	b.count(sub.session.name.user, usage{subscriptions: -1})
 	if sub.replayFrom = ""; sub.indexed != nil {
 		b.index.remove(sub)
 	}

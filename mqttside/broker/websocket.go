@@ -19,12 +19,20 @@ import (
 
 const maxUpgradeBytes = 32 << 10
 
-var errWrongPath = errors.New("no MQTT at this path")
+var (
+	errNotWebSocket = errors.New("not a WebSocket handshake")
+	errWrongPath    = errors.New("no MQTT at this path")
+)
 
 // upgrade makes the WebSocket handshake. It reads the one request itself, so
 // that these connections have the same caps and deadline as any other.
 func (c *conn) upgrade(stream net.Conn, setting configs.Listener) (net.Conn, error) {
 	reader := bufio.NewReader(io.LimitReader(stream, maxUpgradeBytes))
+	if first, err := reader.Peek(1); err == nil && first[0] != http.MethodGet[0] {
+		// Waiting for the end of a line that never comes would look like a hang.
+		c.refused("WebSocket", queueside.Refuse(queueside.BadCommand, "It is not a WebSocket handshake. Check the client's scheme against the listener's."))
+		return nil, errNotWebSocket
+	}
 	request, err := http.ReadRequest(reader)
 	if err != nil {
 		return nil, err
