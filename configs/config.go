@@ -36,6 +36,7 @@ type Config struct {
 	Queues   map[string]*Queue   `yaml:"queues"`
 	Groups   map[string]*Group   `yaml:"groups"`
 	Remotes  map[string]*Remote  `yaml:"remotes"`
+	Routes   map[string]*Route   `yaml:"routes"`
 	Services map[string]*Service `yaml:"services"`
 
 	Roles        map[string]*Role `yaml:"roles"`
@@ -47,7 +48,7 @@ type Config struct {
 	Limits Limits `yaml:"limits"`
 
 	// Derived by index, each with its most specific pattern first.
-	queuePatterns, remoteQueues, remoteTopics []route
+	queuePatterns, remoteQueues, remoteTopics, addresses []route
 	// lines has the line of each top-level key.
 	lines map[string]int
 }
@@ -75,6 +76,7 @@ func Default() *Config {
 func (c *Config) index() {
 	c.indexQueues()
 	c.indexRemotes()
+	c.indexRoutes()
 }
 
 func (c *Config) check(_ *Config, at *spot) {

@@ -33,6 +33,8 @@ type Remote struct {
 	TokenQueues string `yaml:"token_queues"`
 	// TLS is used when the URL asks for it.
 	TLS ClientTLS `yaml:"tls"`
+
+	Transfer `yaml:",inline"`
 }
 
 // Pull brings the messages of a remote's queues into local ones.
@@ -85,6 +87,7 @@ func (r *Remote) check(c *Config, at *spot) {
 	checkServerURL(at.key("url"), r.URL, "amqp", "amqps", "stomp", "stomps", "http", "https")
 	checkChoice(at.key("mode"), &r.Mode, Direct, Forward)
 	checkName(at.key("token_queues"), r.TokenQueues)
+	r.checkTransfer(at)
 	if r.Pull != nil && strings.HasPrefix(r.Scheme(), "http") {
 		at.key("pull").fail("works only with RabbitMQ and ActiveMQ; give the other gateway a remote that sends to this one")
 	}

@@ -44,7 +44,7 @@ func (q commandQueue) Offer(tx *manager.Tx) bool {
 	}
 	g.queuedCommands++
 	msg := &claim.Message
-	principal := g.Authority.Principal(msg.From, "")
+	principal := g.senderOf(msg)
 	if refusal := g.checkQueued(tx, principal, msg); refusal != nil {
 		g.Refused(Refused{User: msg.From, Client: q.name, What: "command from a queue", Refusal: refusal})
 		tx.Reject(claim, refusal.Error())
@@ -62,6 +62,15 @@ func (q commandQueue) Offer(tx *manager.Tx) bool {
 	command := &queuedCommand{request: r, claim: claim}
 	r.Run(tx, &command.link, command)
 	return true
+}
+
+func (g *Gateway) senderOf(msg *queueside.Message) *access.Principal {
+	if g.Transferred != nil {
+		if principal := g.Transferred(msg); principal != nil {
+			return principal
+		}
+	}
+	return g.Authority.Principal(msg.From, "")
 }
 
 // checkQueued refuses a command that could not be run and answered. It is then

@@ -36,7 +36,7 @@ type Instances interface {
 }
 
 // Gateway runs commands. Its exported fields are the parts that doors share.
-// Remotes and Instances are set, if at all, before the manager starts.
+// Remotes, Instances and Transferred are set, if at all, before the manager starts.
 type Gateway struct {
 	Config    *configs.Config
 	Authority *access.Authority
@@ -47,6 +47,8 @@ type Gateway struct {
 
 	Remotes   Remotes
 	Instances Instances
+	// Transferred returns the sender of a message from another gateway, or nil.
+	Transferred func(msg *queueside.Message) *access.Principal
 
 	bindings  *bindings
 	datagrams *datagrams

@@ -2,6 +2,7 @@ package access
 
 import (
 	"fmt"
+	"slices"
 	"strings"
 
 	"github.com/txgate/txgate/configs"
@@ -16,6 +17,14 @@ type Principal struct {
 	identity
 	// hash is what the password was checked against, if there was one.
 	hash configs.Hash
+	// vouchers is set for a sender at another gateway, who has no account here.
+	vouchers []*Principal
+}
+
+// Vouched returns a sender at another gateway, who may do what every one of the
+// users that passed its message on may do. There must be at least one.
+func (a *Authority) Vouched(name string, vouchers []*Principal) *Principal {
+	return &Principal{authority: a, identity: identity{user: name}, vouchers: vouchers}
 }
 
 // Name returns the user's name.
@@ -31,6 +40,9 @@ func (p *Principal) account(now *policy) *account {
 
 // Valid reports whether the user still exists, with the password that they logged in with.
 func (p *Principal) Valid() bool {
+	if p.vouchers != nil {
+		return !slices.ContainsFunc(p.vouchers, func(v *Principal) bool { return !v.Valid() })
+	}
 	now := p.authority.policy.Load()
 	return now.open || p.account(now) != nil
 }
@@ -45,6 +57,9 @@ func (p *Principal) Admin() bool {
 // May reports whether the user has the right on a queue, a service or a topic
 // without wildcards. With Subscribe it is the check at delivery.
 func (p *Principal) May(right Right, name string) bool {
+	if p.vouchers != nil {
+		return !slices.ContainsFunc(p.vouchers, func(v *Principal) bool { return !v.May(right, name) })
+	}
 	return p.may(p.authority.policy.Load(), right, name)
 }
 
