@@ -17,9 +17,13 @@ type enumeration struct {
 	id, queue, session, listener string
 	// finished leaves it only to repeat its last reply.
 	finished bool
-	// answered is the MessageID of the Pull whose reply it keeps.
-	answered string
+	// answered has the hashed MessageIDs of its latest Pulls, ending with the one
+	// whose reply it keeps. A Pull in a sequence counts as zero.
+	answered []uint64
 }
+
+// keptPulls bounds enumeration.answered.
+const keptPulls = 16
 
 // endLost is the value of a context's entry under consuming once its session's
 // last message has left the queue undelivered.
@@ -27,7 +31,10 @@ const endLost = "end lost"
 
 func loadContext(tx *manager.Tx, id string) *enumeration {
 	r, d := loadRecord(tx, contexts.key(id))
-	c := &enumeration{record: r, id: id, queue: d.Text(), session: d.Text(), listener: d.Text(), finished: d.Bool(), answered: d.Text()}
+	c := &enumeration{record: r, id: id, queue: d.Text(), session: d.Text(), listener: d.Text(), finished: d.Bool()}
+	for range d.Count() {
+		c.answered = append(c.answered, d.Fixed())
+	}
 	r.decoded(tx, d)
 	return c
 }
@@ -39,7 +46,10 @@ func (d *Door) saveContext(tx *manager.Tx, c *enumeration, wait time.Duration) {
 	e.Text(c.session)
 	e.Text(c.listener)
 	e.Bool(c.finished)
-	e.Text(c.answered)
+	e.Uint(uint64(len(c.answered)))
+	for _, pull := range c.answered {
+		e.Fixed(pull)
+	}
 	idle := cmp.Or(d.g.Manager.Rules(c.queue).SessionTimeout, engine.DefaultTimeout)
 	c.expires = max(c.expires, tx.Now().Add(wait+idle))
 	c.save(tx, e)
@@ -50,8 +60,7 @@ func (c *enumeration) holder() string { return clientPrefix + c.id }
 func (c *enumeration) entry() string { return consuming.key(c.queue, c.session, c.id) }
 
 // openContext takes a session that is free, or none.
-func (d *Door) openContext(tx *manager.Tx, l *listener, session string) *enumeration {
-	id := soap.NewURI()
+func (d *Door) openContext(tx *manager.Tx, l *listener, id, session string) *enumeration {
 	c := &enumeration{record: record{key: contexts.key(id)}, id: id, queue: l.queue, session: session, listener: l.id}
 	if session != "" {
 		tx.AcceptSession(c.queue, session, c.holder())
@@ -88,7 +97,7 @@ func (c *enumeration) waiting(tx *manager.Tx) int64 {
 
 func (d *Door) serveContexts() {
 	headers := []soap.Name{nq.Name("QueueName"), nq.Name("Sequence")}
-	d.Handle(wsen.Action("Release"), Action{Headers: headers, Prepare: release})
+	d.Handle(wsen.Action("Release"), Action{Headers: headers, Prepare: d.release})
 	d.Handle(wsen.Action("Pull"), Action{Headers: append(append(headers, nq.Name("AbortCount")), contextHeaders...), Prepare: d.pull})
 	d.expiries[contexts] = func(tx *manager.Tx, key string) {
 		names, _ := queueside.KeyNames(key, 2)
@@ -96,19 +105,31 @@ func (d *Door) serveContexts() {
 	}
 	d.g.Manager.OnLeave(func(tx *manager.Tx, queue string, msg *queueside.Message, reason string) {
 		if reason != "" {
-			noteLostEnd(tx, queue, msg)
+			d.noteLostEnd(tx, queue, msg)
 		}
 	})
 }
 
 // noteLostEnd lets whoever holds a session hear that nothing more will come.
-func noteLostEnd(tx *manager.Tx, queue string, msg *queueside.Message) {
+func (d *Door) noteLostEnd(tx *manager.Tx, queue string, msg *queueside.Message) {
 	if !msg.End || msg.Session == "" {
 		return
 	}
 	for _, entry := range tx.Scan(queueside.Prefix(consuming.key(queue, msg.Session)).Keys()) {
 		tx.Set(entry.Key, []byte(endLost))
+		names, _ := queueside.KeyNames(entry.Key, 4)
+		d.nudge(tx, names[3])
 	}
+}
+
+// exhausted reports that the context's session has no message and will get none,
+// because its last one left undelivered, since the Accept or before it.
+func (c *enumeration) exhausted(tx *manager.Tx) bool {
+	if c.waiting(tx) > 0 {
+		return false
+	}
+	sender := loadSession(tx, c.queue, c.session)
+	return sender.ended && sender.transaction == "" || string(tx.Get(c.entry())) == endLost
 }
 
 func invalidContext() *soap.Fault {
@@ -125,7 +146,7 @@ func contextID(r *Request, message string) (string, *soap.Fault) {
 	return id, fault
 }
 
-func release(r *Request) (Work, *soap.Fault) {
+func (d *Door) release(r *Request) (Work, *soap.Fault) {
 	id, fault := contextID(r, "Release")
 	return func(tx *manager.Tx) Result {
 		c := loadContext(tx, id)
@@ -133,6 +154,7 @@ func release(r *Request) (Work, *soap.Fault) {
 			return Result{Fault: invalidContext()}
 		}
 		c.end(tx)
+		d.nudge(tx, id)
 		return Result{Action: wsen.Action("ReleaseResponse")}
 	}, fault
 }

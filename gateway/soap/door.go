@@ -78,8 +78,10 @@ type Result struct {
 	// to has the reference parameters that a sequence's acknowledgements need.
 	to soap.Endpoint
 	// Work that is not finished names either a queue to wait on until some time,
-	// or something to do off the writer. It then runs again.
+	// or something to do off the writer. It then runs again. One that waits also
+	// does so when its context is nudged.
 	waitOn  string
+	context string
 	until   time.Time
 	between func()
 }
@@ -93,7 +95,7 @@ type Door struct {
 	actions  map[string]Action
 	// expiries say what the end of its time does to each kind of record.
 	expiries map[kind]func(tx *manager.Tx, key string)
-	// reading bounds the bytes of the large requests in progress.
+	// reading bounds the memory of the large requests in progress.
 	reading *semaphore.Weighted
 	courier *courier
 
@@ -103,13 +105,14 @@ type Door struct {
 	background sync.WaitGroup
 	spawning   sync.Mutex
 
-	// waiting is the jobs that watch a queue. Only the writer touches it.
-	waiting map[*job]struct{}
+	// waiting is the jobs that watch a queue, by the context that they are for.
+	// Only the writer touches it.
+	waiting map[string]map[*job]struct{}
 }
 
 // New returns the door of a gateway whose manager has not been started.
 func New(g *gateway.Gateway) (*Door, error) {
-	const largeRequests = 8
+	const largeRequests, leastShared = 8, 128 << 20
 	settings := &g.Config.SOAP
 	tls, err := settings.TLS.Load()
 	if err != nil {
@@ -117,8 +120,8 @@ func New(g *gateway.Gateway) (*Door, error) {
 	}
 	d := &Door{
 		g: g, settings: settings, actions: map[string]Action{}, expiries: map[kind]func(*manager.Tx, string){},
-		reading: semaphore.NewWeighted(largeRequests * int64(settings.MaxDocument)),
-		courier: newCourier(tls), waiting: map[*job]struct{}{},
+		reading: semaphore.NewWeighted(max(largeRequests*int64(settings.MaxDocument), leastShared)),
+		courier: newCourier(tls), waiting: map[string]map[*job]struct{}{},
 	}
 	d.stopping, d.stop = context.WithCancel(context.Background())
 	g.Manager.OnTimer(queueside.SpaceSOAP, d.expire)

@@ -76,7 +76,10 @@ func (d *Door) enqueue(r *Request) (Work, *soap.Fault) {
 	if q.transaction == "" {
 		q.request = engine.Request{Client: clientFor(user, step.ID), Name: engine.Name{Text: step.ID, Lone: true}}
 	} else {
-		q.request, step.ID = transactionRequest(user, q.transaction), cmp.Or(step.ID, op.Message.ID.String())
+		q.request = transactionRequest(user, q.transaction)
+		if step.ID == "" { // It is in a sequence, and a resend must mend its earlier failure.
+			step.ID = r.Sequence.Identifier + "#" + soap.FormatNumber(r.Sequence.Number)
+		}
 	}
 	q.request.Step = step
 	return q.run, nil
@@ -125,6 +128,10 @@ func (q *enqueuing) run(tx *manager.Tx) Result {
 	if !q.Expires.IsZero() {
 		if msg.Expires = tx.At(q.Expires); fault == nil && msg.Expires <= tx.Now() {
 			fault = nq.Fault("MessageExpired", "The message expired at %s. Give a later wsu:Expires.", soap.FormatTime(q.Expires))
+			if msg.Session != "" {
+				fault.WithDetail(q.Session.Element())
+			}
+			fault.WithDetail(nq.NewText("QueueName", q.Queue))
 		}
 	}
 	if note.Attach(msg); fault != nil {

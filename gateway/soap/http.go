@@ -17,8 +17,10 @@ import (
 )
 
 const (
-	// smallRequest is what any request may read without sharing Door.reading.
+	// smallRequest is the memory that any request may take without sharing Door.reading.
 	smallRequest = 64 << 10
+	// bytesPerMark is about what a tag or an attribute takes once it is parsed.
+	bytesPerMark = 160
 	// transferTime bounds the reading of a request, and the writing of a response.
 	transferTime = 5 * time.Minute
 )
@@ -109,6 +111,9 @@ func (d *Door) read(w http.ResponseWriter, request *http.Request, body *meteredR
 	default:
 		data, err = io.ReadAll(io.LimitReader(body, limit+1))
 	}
+	if err == nil {
+		err = body.take(int64(min(soap.CountMarks(data), soap.MaxMarks)) * bytesPerMark)
+	}
 	switch {
 	case errors.Is(err, errCrowded):
 		return nil, soap.Unavailable("Too many large requests are in progress. Send it again later.")
@@ -126,19 +131,26 @@ var errCrowded = errors.New("too many large requests")
 type meteredReader struct {
 	from       io.Reader
 	shared     *semaphore.Weighted
-	read, held int64
+	used, held int64
 }
 
 func (m *meteredReader) Read(p []byte) (int, error) {
 	n, err := m.from.Read(p)
-	m.read += int64(n)
-	if more := m.read - smallRequest - m.held; more > 0 {
+	if crowded := m.take(int64(n)); crowded != nil {
+		return 0, crowded
+	}
+	return n, err
+}
+
+func (m *meteredReader) take(bytes int64) error {
+	m.used += bytes
+	if more := m.used - smallRequest - m.held; more > 0 {
 		if !m.shared.TryAcquire(more) {
-			return 0, errCrowded
+			return errCrowded
 		}
 		m.held += more
 	}
-	return n, err
+	return nil
 }
 
 func (m *meteredReader) release() {

@@ -40,9 +40,9 @@ type job struct {
 	result Result
 	done   chan error
 
-	// queue and timer are set while it waits.
-	queue string
-	timer *time.Timer
+	// These are set once it waits.
+	queue, context string
+	timer          *time.Timer
 }
 
 // Run is the first try.
@@ -68,16 +68,27 @@ func (j *job) Offer(tx *manager.Tx) bool {
 		return true
 	}
 	if j.queue == "" {
-		j.queue, j.d.waiting[j] = result.waitOn, struct{}{}
-		j.timer = time.AfterFunc(time.Until(result.until), func() { j.d.g.Manager.Submit(manager.Func(j.timeUp)) })
+		if j.queue, j.context = result.waitOn, result.context; j.d.waiting[j.context] == nil {
+			j.d.waiting[j.context] = map[*job]struct{}{}
+		}
+		j.d.waiting[j.context][j] = struct{}{}
+		j.timer = time.AfterFunc(time.Until(result.until), func() { j.d.g.Manager.Submit(manager.Func(j.retry)) })
 		tx.Watch(j.queue, j)
 	}
 	return false
 }
 
-func (j *job) timeUp(tx *manager.Tx) {
-	if _, waits := j.d.waiting[j]; waits {
+func (j *job) retry(tx *manager.Tx) {
+	if _, waits := j.d.waiting[j.context][j]; waits {
 		j.Offer(tx)
+	}
+}
+
+// nudge tries the requests that wait for a context, after a change that brings no
+// message: its end, or a reply that a repeated request can have.
+func (d *Door) nudge(tx *manager.Tx, context string) {
+	for j := range d.waiting[context] {
+		tx.Soon(j.retry)
 	}
 }
 
@@ -85,7 +96,9 @@ func (j *job) leave(tx *manager.Tx) {
 	if j.queue != "" {
 		j.timer.Stop()
 		tx.Unwatch(j.queue, j)
-		delete(j.d.waiting, j)
+		if delete(j.d.waiting[j.context], j); len(j.d.waiting[j.context]) == 0 {
+			delete(j.d.waiting, j.context)
+		}
 	}
 }
 
@@ -97,9 +110,11 @@ func (j *job) end(err error) {
 }
 
 func (d *Door) dropWaiting() {
-	for j := range d.waiting {
-		j.timer.Stop()
-		j.end(queueside.ErrUnavailable)
+	for _, jobs := range d.waiting {
+		for j := range jobs {
+			j.timer.Stop()
+			j.end(queueside.ErrUnavailable)
+		}
 	}
 	clear(d.waiting)
 }

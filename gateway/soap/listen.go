@@ -88,7 +88,7 @@ func (d *Door) listen(r *Request) (Work, *soap.Fault) {
 	// each start leaves none behind.
 	user, identity := r.Principal.Name(), l.encode()
 	identity.Text(user)
-	l.id = uuid.NewHash(sha256.New(), uuid.Nil, identity, 8).URN()
+	l.id = uriFor(identity)
 	return func(tx *manager.Tx) Result {
 		if l.record, _ = loadRecord(tx, listeners.key(l.id)); !l.stored {
 			if fault := d.checkCount(tx, user, listeners); fault != nil {
@@ -102,6 +102,8 @@ func (d *Door) listen(r *Request) (Work, *soap.Fault) {
 		return Result{Action: nq.Action("ListenResponse"), Body: nq.Identified("ListenResponse", l.id)}
 	}, fault
 }
+
+func uriFor(identity []byte) string { return uuid.NewHash(sha256.New(), uuid.Nil, identity, 8).URN() }
 
 // renew puts off a listener's end, without a write for every use.
 func (d *Door) renew(tx *manager.Tx, l *listener) {
@@ -125,8 +127,10 @@ type accepting struct {
 	d         *Door
 	r         *Request
 	id, queue string
-	until     time.Time
-	search    search
+	// context is the identifier to give out.
+	context string
+	until   time.Time
+	search  search
 }
 
 func (d *Door) accept(r *Request) (Work, *soap.Fault) {
@@ -135,6 +139,11 @@ func (d *Door) accept(r *Request) (Work, *soap.Fault) {
 	id, badID := soap.ReadIdentifier(nq, body)
 	until, badTime := d.deadline(r, cmp.Or(nq.Child(body, "MaxTime"), wsen.Child(body, "MaxTime")))
 	a := &accepting{d: d, r: r, id: id, queue: queue, until: until, search: search{d: d, ctx: r.Context}}
+	// A repeat finds its context again. The session would otherwise be held by one
+	// that nobody knows, until that times out.
+	if a.context = soap.NewURI(); r.Sequence == nil {
+		a.context = uriFor([]byte(id + "\x00" + r.MessageID))
+	}
 	return a.run, cmp.Or(badQueue, badBody, badID, badTime)
 }
 
@@ -148,6 +157,13 @@ func (a *accepting) run(tx *manager.Tx) Result {
 		return Result{Fault: soap.Refused(refusal)}
 	}
 	a.d.renew(tx, l)
+	switch c := loadContext(tx, a.context); {
+	case c.stored && len(c.answered) == 0:
+		a.d.saveContext(tx, c, 0)
+		return accepted(c)
+	case c.stored:
+		a.context = soap.NewURI()
+	}
 	found := a.search.step(tx, l)
 	switch {
 	case found.between != nil:
@@ -160,21 +176,25 @@ func (a *accepting) run(tx *manager.Tx) Result {
 		// To search so many again at every change of the queue would starve others.
 		return Result{between: func() { pause(a.r.Context, min(time.Until(a.until), time.Second)) }}
 	}
-	return Result{waitOn: a.queue, until: a.until}
+	return Result{waitOn: a.queue, context: a.context, until: a.until}
 }
 
 func (a *accepting) open(tx *manager.Tx, l *listener, found *finding) Result {
 	if fault := a.d.checkCount(tx, l.user, contexts); fault != nil {
 		return Result{Fault: fault}
 	}
-	c := a.d.openContext(tx, l, found.session)
-	result := Result{Action: nq.Action("AcceptResponse"), Body: nq.New("AcceptResponse")}
-	wsen.AddText(result.Body, "EnumerationContext", c.id)
-	result.Headers = append(result.Headers, notification("MessageAvailable", l.queue, l.id))
+	result := accepted(a.d.openContext(tx, l, a.context, found.session))
+	a.d.nudge(tx, a.context)
 	if found.more {
 		result.Headers = append(result.Headers, notification("SessionAvailable", l.queue, l.id))
 	}
 	return result
+}
+
+func accepted(c *enumeration) Result {
+	body := nq.New("AcceptResponse")
+	wsen.AddText(body, "EnumerationContext", c.id)
+	return Result{Action: nq.Action("AcceptResponse"), Body: body, Headers: []*etree.Element{notification("MessageAvailable", c.queue, c.listener)}}
 }
 
 func notification(name, queue, listener string) *etree.Element {

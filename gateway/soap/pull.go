@@ -3,9 +3,11 @@ package soap
 import (
 	"cmp"
 	"encoding/base64"
+	"slices"
 	"time"
 
 	"github.com/beevik/etree"
+	"github.com/cespare/xxhash/v2"
 
 	"github.com/txgate/txgate/queueside"
 	"github.com/txgate/txgate/queueside/manager"
@@ -26,6 +28,8 @@ type pulling struct {
 	d  *Door
 	r  *Request
 	id string
+	// hash is that of its MessageID, or zero in a sequence.
+	hash uint64
 	// queue and session are what the request says of its context, if anything.
 	queue, session string
 	transaction    string
@@ -66,6 +70,9 @@ func (d *Door) pull(r *Request) (Work, *soap.Fault) {
 	if fault == nil {
 		p.transaction, fault = d.enlist(r)
 	}
+	if r.Sequence == nil {
+		p.hash = xxhash.Sum64String(r.MessageID)
+	}
 	p.id, p.until, p.session = id, until, session.Identifier
 	p.elements, p.room = min(p.elements, maxItems), min(p.room, uint64(d.settings.MaxDocument))
 	return p.run, fault
@@ -80,14 +87,19 @@ func (p *pulling) run(tx *manager.Tx) Result {
 	if refusal := p.d.g.CheckGet(p.r.Principal, c.queue); refusal != nil {
 		return Result{Fault: soap.Refused(refusal)}
 	}
-	if c.answered != "" && c.answered == p.r.MessageID {
+	switch at := slices.Index(c.answered, p.hash); {
+	case at < 0 || p.hash == 0:
+	case at == len(c.answered)-1:
 		return repeatReply(tx, replies.key(c.id))
+	default:
+		// A copy that was held up on its way would take items that nobody reads.
+		return Result{Fault: soap.Invalid("That MessageID is an earlier Pull's. Give each Pull its own.")}
 	}
 	if fault := p.check(tx, c); fault != nil {
 		return Result{Fault: fault}
 	}
 	p.gather(tx, c)
-	ended := c.session != "" && (p.last.End || string(tx.Get(c.entry())) == endLost && c.waiting(tx) == 0)
+	ended := c.session != "" && (p.last.End || c.exhausted(tx))
 	switch {
 	case len(p.items) > 0 || ended && p.stopped == nil:
 		return p.deliver(tx, c, ended)
@@ -96,7 +108,7 @@ func (p *pulling) run(tx *manager.Tx) Result {
 			p.waited = true
 			p.d.saveContext(tx, c, time.Until(p.until))
 		}
-		return Result{waitOn: c.queue, until: p.until}
+		return Result{waitOn: c.queue, context: c.id, until: p.until}
 	}
 	p.d.saveContext(tx, c, 0)
 	return Result{Fault: cmp.Or(p.stopped, wsen.Fault("TimedOut", "No message came in time. The context is still valid, so Pull again."))}
@@ -131,7 +143,7 @@ func (p *pulling) gather(tx *manager.Tx, c *enumeration) {
 			return true
 		case poison && len(p.items) == 0:
 			tx.Reject(claim, ReasonAbortCount)
-			noteLostEnd(tx, c.queue, msg)
+			p.d.noteLostEnd(tx, c.queue, msg)
 			p.stopped = nq.Fault("PoisonMessage", "Message %s was rolled back %d times, and is now a dead letter. Pull again for the next.", msg.ID, msg.Deliveries-1)
 		default:
 			tx.Return(claim, false)
@@ -203,10 +215,10 @@ func (p *pulling) deliver(tx *manager.Tx, c *enumeration, ended bool) Result {
 	// Replying consumes the items, so the reply must outlive a lost response. In a
 	// sequence that is the sequence's job.
 	dropReply(tx, replies.key(c.id))
-	if c.answered = ""; p.r.Sequence == nil {
-		c.answered = p.r.MessageID
+	if c.answered = append(c.answered[max(0, len(c.answered)+1-keptPulls):], p.hash); p.r.Sequence == nil {
 		keepReply(tx, replies.key(c.id), c.user, &result)
 	}
+	p.d.nudge(tx, c.id)
 	p.d.saveContext(tx, c, 0)
 	return result
 }

@@ -107,18 +107,7 @@ func (r *record) uncount(tx *manager.Tx) {
 
 // use changes and returns how much of a kind a user has.
 func use(tx *manager.Tx, user string, k kind, change int64) int64 {
-	key := usage.key(user, string(k))
-	total := queueside.NewDecoder(tx.Get(key)).Int() + change
-	switch {
-	case change == 0:
-	case total == 0:
-		tx.Delete(key)
-	default:
-		var e queueside.Encoder
-		e.Int(total)
-		tx.Set(key, e)
-	}
-	return total
+	return tx.Count(usage.key(user, string(k)), change)
 }
 
 // expire handles a record's timer.

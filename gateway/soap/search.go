@@ -65,7 +65,7 @@ func (s *search) step(tx *manager.Tx, l *listener) (f finding) {
 		s.cursor = page[searchPage-1].Cursor
 		return finding{between: func() {}}
 	default:
-		// A filter selects sessions, so it has no say over other messages.
+		// Messages in no session cannot be picked, so a listener with a filter gets none.
 		f.any, f.long = !filtered && tx.ReadyOutsideSessions(l.queue) > 0, s.cursor != ""
 	}
 	s.cursor = ""

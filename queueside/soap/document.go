@@ -41,7 +41,7 @@ func ReadXML(data []byte, charset string) (*etree.Element, error) {
 	} else {
 		doc.ReadSettings.CharsetReader = readCharset
 	}
-	if bytes.Count(data, []byte("<"))+bytes.Count(data, []byte("=")) > MaxMarks {
+	if CountMarks(data) > MaxMarks {
 		return nil, fmt.Errorf("it has more than %d tags and attributes", MaxMarks)
 	}
 	err := doc.ReadFromBytes(data)
@@ -59,6 +59,11 @@ func ReadXML(data []byte, charset string) (*etree.Element, error) {
 		return nil, err
 	}
 	return onlyRoot(doc)
+}
+
+// CountMarks counts what MaxMarks bounds.
+func CountMarks(data []byte) int {
+	return bytes.Count(data, []byte("<")) + bytes.Count(data, []byte("="))
 }
 
 func findCharset(name string) (encoding.Encoding, error) {

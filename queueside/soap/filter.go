@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"mime"
+	"regexp"
 
 	"github.com/antchfx/xmlquery"
 	"github.com/antchfx/xpath"
@@ -21,7 +22,14 @@ const (
 	xpathDialect = "http://www.w3.org/TR/1999/REC-xpath-19991116"
 )
 
-var errTooCostly = errors.New("it takes too many steps")
+var (
+	errTooCostly = errors.New("it takes too many steps")
+
+	// The library also has these functions of XPath 2.0, whose results can grow
+	// without taking steps.
+	unmetered = regexp.MustCompile(`\b(replace|string-join)[\s\pZ\v\x{85}]*\(`)
+	literals  = regexp.MustCompile(`"[^"]*"|'[^']*'`)
+)
 
 // Filter is an XPath predicate on an application's message. The zero value has
 // no expression.
@@ -42,6 +50,8 @@ func ReadFilter(e *etree.Element) (Filter, *Fault) {
 		err = errors.New("its Dialect is unknown")
 	case len(f.XML) > MaxFilterBytes:
 		err = fmt.Errorf("it has more than %d bytes", MaxFilterBytes)
+	case unmetered.MatchString(literals.ReplaceAllString(Text(e), "''")):
+		err = errors.New("replace and string-join are not XPath 1.0")
 	default:
 		// Some faults show only when it runs.
 		_, err = f.Matches([]byte("<trial/>"), "")
