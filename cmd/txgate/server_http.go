@@ -16,17 +16,9 @@ func (s *server) addHTTP() error {
 	if s.config.HTTP.Listen == "" {
 		return nil
 	}
-	s.routes.HandleFunc("GET /healthz", func(w http.ResponseWriter, _ *http.Request) { _, _ = fmt.Fprintln(w, "ok") })
-	s.routes.HandleFunc("GET /readyz", func(w http.ResponseWriter, _ *http.Request) {
-		if !s.gateway.Manager.Health().Available {
-			http.Error(w, "the store is unavailable", http.StatusServiceUnavailable)
-			return
-		}
-		_, _ = fmt.Fprintln(w, "ok")
-	})
 	requests, cancel := context.WithCancel(context.Background())
 	web := &http.Server{
-		Handler: s.routes, ReadHeaderTimeout: 10 * time.Second, IdleTimeout: 2 * time.Minute,
+		Handler: s.routes, ReadHeaderTimeout: 10 * time.Second, IdleTimeout: 2 * time.Minute, MaxHeaderBytes: 64 << 10,
 		BaseContext: func(net.Listener) context.Context { return requests },
 		ErrorLog:    slog.NewLogLogger(s.log.Handler(), slog.LevelDebug),
 	}

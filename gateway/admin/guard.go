@@ -1,6 +1,7 @@
 package admin
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"net/http"
@@ -20,7 +21,8 @@ type need uint8
 
 const (
 	needAdmin need = iota
-	needLogin
+	// needUser also admits a caller with no login, whose command may carry one.
+	needUser
 	// needAdminByLink is needAdmin for a page that other sites may link to.
 	needAdminByLink
 )
@@ -47,6 +49,10 @@ func (d *Door) guarded(needed need, serve func(*call) error) http.Handler {
 		header.Set("Cross-Origin-Resource-Policy", "same-origin")
 		header.Set("Referrer-Policy", "same-origin")
 		header.Set("Cache-Control", "no-store")
+		if r.ContentLength != 0 {
+			// The server clears the deadline at the body's end.
+			_ = http.NewResponseController(w).SetReadDeadline(time.Now().Add(transferTime))
+		}
 		c := &call{Request: r, w: w}
 		err := d.admit(c, needed)
 		if err == nil {
@@ -73,18 +79,22 @@ func (d *Door) admit(c *call, needed need) error {
 	if err != nil {
 		if credentials.User != "" || credentials.CertName != "" {
 			d.g.Refused(gateway.Refused{
-				User: credentials.User + credentials.CertName, Address: c.RemoteAddr, What: "HTTP login",
+				User: cmp.Or(credentials.CertName, credentials.User), Address: c.RemoteAddr, What: "HTTP login",
 				Refusal: queueside.Refuse(queueside.NotAuthenticated, "Unknown user or wrong password. Check both."),
 			})
 			return problemf(http.StatusUnauthorized, "Unknown user or wrong password. Check both.")
+		}
+		if needed == needUser {
+			c.sender.Address = c.RemoteAddr
+			return nil
 		}
 		return errNoLogin
 	}
 	anonymous := principal.Name() == access.Anonymous
 	switch {
-	case needed != needLogin && !principal.Admin() && anonymous:
+	case needed != needUser && !principal.Admin() && anonymous:
 		return errNoLogin
-	case needed != needLogin && !principal.Admin():
+	case needed != needUser && !principal.Admin():
 		return problemf(http.StatusForbidden, "User %s is not an admin. Log in as one, or give this user admin: true.", principal.Name())
 	case anonymous && c.TLS == nil && !fixedHost(c.Host):
 		return problemf(http.StatusForbidden, "Without a login the host must be localhost or an IP address, since another site can point its name here. Use one of those.")
