@@ -1,7 +1,6 @@
 package rabbitmq
 
 import (
-	"cmp"
 	"context"
 	"slices"
 
@@ -17,7 +16,8 @@ const window = 1024
 // link publishes a lane's attempts on one channel, which keeps their order.
 type link struct {
 	rehearser
-	out *channel
+	lane *forward.Lane
+	out  *channel
 	// returns has room for a whole window, because the library drops what waits.
 	returns chan amqp.Return
 }
@@ -29,7 +29,7 @@ func (d *Driver) Connect(ctx context.Context, lane *forward.Lane) (forward.Link,
 		return nil, err
 	}
 	c.until(ctx)
-	l := &link{rehearser: rehearser{connection: c}}
+	l := &link{rehearser: rehearser{connection: c}, lane: lane}
 	if l.out, err = c.channel(); err == nil {
 		l.returns = l.out.NotifyReturn(make(chan amqp.Return, window))
 		err = l.out.Confirm(false)
@@ -153,70 +153,4 @@ func cues(ctx context.Context, attempt *forward.Attempt, transactions ...*forwar
 		}
 	}
 	return all
-}
-
-// flight is one message's publish.
-type flight struct {
-	t       *forward.Transaction
-	msg     *forward.Message
-	confirm *amqp.DeferredConfirmation
-}
-
-// publish sends at most a window, and reports whether all of it arrived.
-func (l *link) publish(ctx context.Context, attempt *forward.Attempt, flights []flight) (all bool, err error) {
-	tried := 0
-	err = l.socket.together(func() error {
-		for i := range flights {
-			f := &flights[i]
-			p, err := publishing(ctx, attempt, f.msg)
-			if err != nil {
-				return err
-			}
-			tried++
-			exchange, key := route(f.msg.To)
-			// A topic that nobody is bound to is no failure.
-			if f.confirm, err = l.out.PublishWithDeferredConfirm(exchange, key, exchange == "", false, p); err != nil {
-				return err
-			}
-		}
-		return nil
-	})
-	if err != nil {
-		_ = l.socket.Close() // That ends the waits below.
-	}
-	flights = flights[:tried]
-	for _, f := range flights {
-		if f.confirm != nil {
-			f.confirm.Wait()
-		}
-	}
-	// The library reports a closed channel's messages as rejected.
-	err, all = l.out.cause(err), true
-	returned := l.returned()
-	for _, f := range flights {
-		if len(returned) > 0 && returned[[2]string{f.msg.To.Queue, f.msg.ID.String()}] {
-			f.t.Refuse(l.d.noQueue(f.msg.To))
-			all = false
-			continue
-		}
-		// Even a rejected message may be stored, if its queue's node failed.
-		f.t.Begun = true
-		if f.msg.Arrived = f.confirm != nil && f.confirm.Acked(); !f.msg.Arrived && err == nil {
-			f.t.Refuse(queueside.Refuse(queueside.QueueFull, "%s rejects messages for %s. Try again when it has drained.",
-				l.d.name, cmp.Or(f.msg.To.Queue, f.msg.To.Topic)))
-			all = false
-		}
-	}
-	return all, err
-}
-
-// returned lists, by queue and id, the messages that reached no queue. RabbitMQ
-// confirms those too, after it has returned them.
-func (l *link) returned() map[[2]string]bool {
-	returned := map[[2]string]bool{}
-	for len(l.returns) > 0 {
-		r := <-l.returns
-		returned[[2]string{r.RoutingKey, r.MessageId}] = true
-	}
-	return returned
 }

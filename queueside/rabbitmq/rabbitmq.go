@@ -12,6 +12,7 @@ import (
 	"errors"
 	"fmt"
 	"net"
+	"sync/atomic"
 	"time"
 
 	amqp "github.com/rabbitmq/amqp091-go"
@@ -61,6 +62,8 @@ type connection struct {
 	amqp   *amqp.Connection
 	socket *corkedConn
 	lost   chan struct{}
+	// blocked says that the broker has stopped reading, for want of memory or disk.
+	blocked atomic.Bool
 }
 
 func (d *Driver) dial(ctx context.Context, login queueside.Login) (*connection, error) {
@@ -99,9 +102,12 @@ func (d *Driver) dial(ctx context.Context, login queueside.Login) (*connection, 
 	default:
 		return nil, err
 	}
-	closed := c.amqp.NotifyClose(make(chan *amqp.Error, 1))
+	blockings := c.amqp.NotifyBlocked(make(chan amqp.Blocking, 1))
 	go func() {
-		<-closed
+		// The library closes the channel with the connection.
+		for blocking := range blockings {
+			c.blocked.Store(blocking.Active)
+		}
 		close(c.lost)
 	}()
 	return c, nil
