@@ -43,12 +43,17 @@ type Bridge struct {
 	stop    context.CancelFunc
 	stopped chan struct{}
 
-	mu     sync.Mutex // guards status
+	mu     sync.Mutex // guards the next three
 	status Status
+	// These are since the last connection. Gateways try an absent broker in turn.
+	loggedStandby bool
+	loggedProblem string
 
 	// Only the writer touches the rest, except as the outbox says.
-	outbox  outbox
-	leading bool
+	outbox outbox
+	marks  marks
+	// standing says that another gateway led at the last attempt to connect.
+	standing bool
 	// current is the connection that is being made or used, or nil.
 	current *connection
 	// link outlasts connections, since replies wait in the outbox.
@@ -88,14 +93,14 @@ func New(g *gateway.Gateway) *Bridge {
 		if b.current != nil {
 			b.current.end(errReset)
 		}
-		b.current, b.leading = nil, false
+		b.current = nil
 	})
 	return b
 }
 
 func (b *Bridge) tick(tx *manager.Tx) {
-	if !b.leading && tx.Lead(role) {
-		b.leading = true
+	if b.standing && tx.Lead(role) {
+		b.standing = false
 		select {
 		case b.elected <- struct{}{}:
 		default:
@@ -103,6 +108,7 @@ func (b *Bridge) tick(tx *manager.Tx) {
 	}
 	if b.current != nil {
 		b.current.releaseHeld(tx)
+		b.current.mark(tx)
 	}
 }
 
@@ -160,16 +166,22 @@ func (b *Bridge) report(err error) {
 	if b.status.Connected != was.Connected || b.status.Standby != was.Standby {
 		b.status.Since = time.Now()
 	}
-	switch {
-	case err == nil:
+	if err == nil {
+		b.loggedStandby, b.loggedProblem = false, ""
 		b.log.Info("connected to the broker")
-	case b.status.Standby && !was.Standby:
-		b.log.Info("standing by while another gateway serves the broker")
-	case !b.status.Standby:
-		if b.status.Problem = err.Error(); b.status.Problem != was.Problem {
-			b.log.Warn("no connection to the broker; trying again", "error", err)
-		}
+		return
 	}
+	if b.status.Standby {
+		if !b.loggedStandby {
+			b.log.Info("standing by while another gateway serves the broker")
+		}
+		b.loggedStandby = true
+		return
+	}
+	if b.status.Problem = err.Error(); b.status.Problem != b.loggedProblem {
+		b.log.Warn("no connection to the broker; trying again", "error", err)
+	}
+	b.loggedProblem = b.status.Problem
 }
 
 // Status may be called from any goroutine.

@@ -5,7 +5,7 @@ import (
 	"crypto/tls"
 	"errors"
 	"fmt"
-	"net"
+	"log/slog"
 	"net/url"
 	"slices"
 	"sync"
@@ -54,6 +54,8 @@ type connection struct {
 
 	// Only the writer touches these.
 	subscribedAt queueside.Time
+	// unmarked says that an echo may be expected that no marker follows.
+	unmarked bool
 	// held are captured messages that wait for the store to have room.
 	held []*delivery
 }
@@ -82,8 +84,9 @@ func (c *connection) open() error {
 	var leads bool
 	var stale []string
 	err := b.g.Manager.Do(c.ctx, func(tx *manager.Tx) {
-		if leads = tx.Lead(role); leads {
-			b.current, b.leading = c, true
+		leads = tx.Lead(role)
+		if b.standing = !leads; leads {
+			b.current = c
 			for d := queueside.NewDecoder(tx.Get(filtersKey)); d.More(); {
 				if filter := d.Text(); !slices.Contains(b.filters, filter) {
 					stale = append(stale, filter)
@@ -110,22 +113,17 @@ func (c *connection) open() error {
 		}
 		if b.current == c {
 			tx.Set(filtersKey, e)
-			c.subscribedAt = tx.Now()
+			c.subscribedAt, c.unmarked = tx.Now(), len(b.settings.Capture) > 0
 			tx.Watch(OutboxQueue, &c.sender)
 		}
 	})
 }
-
-var defaultPorts = map[string]string{"tcp": "1883", "mqtt": "1883", "tls": "8883", "ssl": "8883", "mqtts": "8883"}
 
 func (c *connection) dial() error {
 	settings := c.b.settings
 	address, err := url.Parse(settings.URL)
 	if err != nil {
 		return refusedError{errors.New("mqtt.broker.url is not a URL")}
-	}
-	if port := defaultPorts[address.Scheme]; port != "" && address.Port() == "" {
-		address.Host = net.JoinHostPort(address.Hostname(), port)
 	}
 	secure, err := settings.TLS.Load()
 	if err != nil {
@@ -134,7 +132,9 @@ func (c *connection) dial() error {
 	options := mqtt.NewClientOptions().SetClientID(settings.ClientID).SetUsername(settings.Username).SetPassword(settings.Password).
 		SetTLSConfig(secure).SetProtocolVersion(4).SetCleanSession(false).SetAutoReconnect(false).SetAutoAckDisabled(true).
 		SetConnectTimeout(patience).SetKeepAlive(keepAlive).SetPingTimeout(patience).SetWriteTimeout(writePatience).
-		SetMaxIncomingPacketSize(largestPacket).
+		SetMaxIncomingPacketSize(largestPacket).SetCustomOpenConnectionFn(openSocket).
+		// Its own default formats every debug line before it discards it.
+		SetLogger(slog.New(slog.DiscardHandler)).
 		// The default handler, because a session's backlog comes before any subscription.
 		SetDefaultPublishHandler(func(_ mqtt.Client, m mqtt.Message) { c.intake.receive(m) }).
 		SetConnectionLostHandler(func(_ mqtt.Client, err error) { c.end(fmt.Errorf("%w: %w", errLost, err)) })
@@ -220,9 +220,13 @@ func (c *connection) close() {
 	}
 	c.workers.Wait()
 	c.b.g.Manager.Submit(manager.Func(func(tx *manager.Tx) {
-		if c.b.current == c {
-			c.sender.close(tx)
-			c.b.current = nil
+		if c.b.current != c {
+			return
+		}
+		c.sender.close(tx)
+		c.b.current = nil
+		if c.subscribedAt == 0 && c.b.g.Manager.Shared() {
+			tx.Yield(role) // Another gateway may be able to reach the broker.
 		}
 	}))
 }

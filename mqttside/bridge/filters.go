@@ -8,10 +8,13 @@ import (
 	"github.com/txgate/txgate/gateway/wire"
 )
 
-// subscriptions returns filters that cover the commands and the captured topics.
+// subscriptions returns filters that cover the commands, and what capture needs.
 // No two overlap, since a broker may send a copy for each that matches.
 func subscriptions(prefix wire.Prefix, capture map[string]string) []string {
 	wanted := append([]string{prefix.Commands("#", true), prefix.Commands("#", false)}, slices.Sorted(maps.Keys(capture))...)
+	if len(capture) > 0 {
+		wanted = append(wanted, markerTopic(prefix))
+	}
 	var filters []string
 	for _, filter := range wanted {
 		for i := 0; i < len(filters); i++ {

@@ -86,7 +86,7 @@ func (in *intake) receive(m mqtt.Message) {
 		close(d.stored)
 	case d.topic.Kind == wire.Commands:
 		in.enterLane(d)
-	case d.topic.Kind == wire.Ordinary:
+	case d.topic.Kind == wire.Ordinary, m.Topic() == markerTopic(g.Prefix):
 		g.Manager.Submit(d)
 	default:
 		close(d.stored)

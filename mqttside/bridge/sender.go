@@ -61,7 +61,7 @@ func (s *sender) Offer(tx *manager.Tx) bool {
 	msg := &claim.Message
 	s.claims, s.bytes = append(s.claims, claim), s.bytes+msg.Size()
 	p := packet{topic: msg.Topic, qos: msg.QoS, retain: msg.Retain, payload: tx.ReadBody(msg, 0, int(msg.Size()))}
-	b.expectEcho(tx, p.topic, p.payload)
+	s.c.expectEcho(tx, p.topic, p.payload)
 	if s.fresh = append(s.fresh, p); len(s.fresh) == 1 {
 		tx.After(s.release)
 	}

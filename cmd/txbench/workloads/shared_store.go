@@ -14,7 +14,8 @@ import (
 )
 
 func init() {
-	both := []string{systems.Txgate, systems.Postgres}
+	// The peer goes first, so that it is the one to start and warm the server.
+	both := []string{systems.Postgres, systems.Txgate}
 	register(variations, Workload{
 		Name: "postgres-64", Title: "Transactions with PostgreSQL as the store, 64 clients",
 		Systems: both, Targets: []report.Target{times(1, systems.Postgres)},

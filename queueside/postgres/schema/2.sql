@@ -210,4 +210,6 @@ begin
     end loop;
 end $$;
 
-revoke all on all functions in schema txgate from public;
+-- Any role may ask, and txgate.demand decides, so rights are given in one place.
+revoke all on function txgate.is_name, txgate.demand from public;
+grant usage on schema txgate to public;
