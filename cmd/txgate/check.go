@@ -123,6 +123,9 @@ func (c *checkedConfig) warnings() (warnings []string) {
 			warn("%s sends passwords over the network in the clear; prefer tls:// or wss://", listener)
 		}
 	}
+	if c.census.Anonymous && c.public() {
+		warn("anyone who can reach this machine gets the rights of the user anonymous; remove that user, or listen on loopback")
+	}
 	if c.HTTP.Listen != "" && !c.HTTP.TLS && !configs.Loopback(c.HTTP.Listen) {
 		warn("http://%s sends passwords over the network in the clear; prefer http.tls", c.HTTP.Listen)
 	}
@@ -134,6 +137,12 @@ func (c *checkedConfig) warnings() (warnings []string) {
 		warn("%v", problem)
 	}
 	return warnings
+}
+
+// public reports a listener that is not on loopback.
+func (c *checkedConfig) public() bool {
+	return c.HTTP.Listen != "" && !configs.Loopback(c.HTTP.Listen) ||
+		slices.ContainsFunc(c.MQTT.Listen, func(l configs.Listener) bool { return !configs.Loopback(l.Address) })
 }
 
 func firstFewNames(names []string) string {

@@ -1,8 +1,6 @@
 package main
 
 import (
-	"bufio"
-	"bytes"
 	"context"
 	"errors"
 	"fmt"
@@ -29,8 +27,8 @@ func sendCommand() *cobra.Command {
 		Long: `Send commands of the device protocol exactly as written, and print each reply.
 
 Each argument is a command. Without arguments, each line of standard input is
-one, or a comment if it starts with #, and a batch goes on until a blank line.
-Use --whole for a body that has lines of its own.
+one, or a comment if it starts with #. A batch goes on until a blank line, and
+JSON until its object ends. Use --whole for a body that has lines of its own.
 
 A transaction may span several runs, as long as --client and --user stay the same.
 The exit status is 3 if any reply was an error, and 5 if an outcome is unknown.`,
@@ -73,11 +71,11 @@ func (s *commandSender) sendAll(ctx context.Context, args []string, input io.Rea
 		}
 	case whole:
 		var command []byte
-		if command, err = io.ReadAll(io.LimitReader(input, maxCommandBytes)); err == nil {
+		if command, err = io.ReadAll(io.LimitReader(input, maxCommandBytes+1)); err == nil {
 			err = s.send(ctx, command)
 		}
 	default:
-		err = s.sendLines(ctx, input)
+		err = s.sendScript(ctx, input)
 	}
 	if err == nil && s.refused > 0 {
 		return deviceError{fmt.Errorf("the gateway refused %d of %d", s.refused, s.sent), exitRefused}
@@ -85,28 +83,22 @@ func (s *commandSender) sendAll(ctx context.Context, args []string, input io.Rea
 	return err
 }
 
-func (s *commandSender) sendLines(ctx context.Context, input io.Reader) error {
-	lines := bufio.NewScanner(input)
-	lines.Buffer(nil, maxCommandBytes)
-	for lines.Scan() {
-		command := bytes.Clone(bytes.TrimPrefix(lines.Bytes(), []byte("\ufeff")))
-		words := bytes.Fields(command)
-		if len(words) == 0 || words[0][0] == '#' {
-			continue
-		}
-		if bytes.EqualFold(words[0], []byte("batch")) {
-			for lines.Scan() && len(bytes.TrimSpace(lines.Bytes())) > 0 {
-				command = append(append(command, '\n'), lines.Bytes()...)
-			}
-		}
-		if lines.Err() != nil {
-			break // Half of a batch must not be sent.
+func (s *commandSender) sendScript(ctx context.Context, input io.Reader) error {
+	script := newCommandScript(input)
+	for {
+		command, err := script.next()
+		switch {
+		case err != nil:
+			return err
+		case command == nil && s.sent == 0:
+			return errors.New("standard input holds no command; write one there, or give it as an argument")
+		case command == nil:
+			return nil
 		}
 		if err := s.send(ctx, command); err != nil {
 			return err
 		}
 	}
-	return lines.Err()
 }
 
 func (s *commandSender) send(ctx context.Context, command []byte) error {

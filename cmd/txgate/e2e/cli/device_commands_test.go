@@ -15,6 +15,8 @@ import (
 	"strings"
 	"testing"
 
+	"golang.org/x/text/encoding/unicode"
+
 	"github.com/txgate/txgate/cmd/txgate/gatewaytest"
 	"github.com/txgate/txgate/queueside/servertest"
 )
@@ -122,6 +124,21 @@ func TestSend(t *testing.T) {
 
 	contains(t, s.run(3, "", "send", "put tx=Y id=1 quiet queue=q", `{"op":"nonsense"}`, "status tx=X").Stdout,
 		"code=TX_UNKNOWN", `"code":"BAD_COMMAND"`, "state=committed")
+}
+
+func TestSendReadsAScriptAsPeopleSaveIt(t *testing.T) {
+	s := newShell(t, gatewaytest.Open)
+	const script = "put queue=q body=café\n# a comment\n{\n  \"op\": \"put\",\n\n  \"queue\": \"q\", \"body\": \"}\"\n}\n" +
+		"  BATCH\nput queue=q len=3\na\nb\n\nput queue=q body=last\n"
+	windows := strings.ReplaceAll(script, "\n", "\r\n")
+	utf16, err := unicode.UTF16(unicode.LittleEndian, unicode.UseBOM).NewEncoder().String(windows)
+	must(t, err)
+	for _, saved := range []string{script, windows, utf16, strings.ReplaceAll(script, "\n", "\r")} {
+		s.run(0, saved, "send")
+		s.holds("q", "café", "}", "a\nb", "last")
+	}
+	contains(t, s.run(1, "# nothing\n", "send").Stderr, "no command")
+	contains(t, s.run(3, "{\"op\":\"put\",\n", "send").Stdout, "ends too soon")
 }
 
 func TestPutAndGetFiles(t *testing.T) {

@@ -37,5 +37,5 @@ func TestConversationsInTheManual(t *testing.T) {
 	if len(steps) == 0 {
 		t.Fatal("the manual has no conversation")
 	}
-	play(t, "", steps)
+	play(t, "", asWritten, steps)
 }

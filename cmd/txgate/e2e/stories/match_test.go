@@ -34,7 +34,7 @@ func (p *player) matches(got gatewaytest.Reply, text string, exactly bool) bool 
 	if got.OK() {
 		return got.Body() == want.Body()
 	}
-	return len(got) <= 190 && got.Body() != "" && strings.Contains(got.Body(), want.Body())
+	return (len(got) <= 190 || p.spelling == inJSON) && got.Body() != "" && strings.Contains(got.Body(), want.Body())
 }
 
 func (p *player) matchesJSON(gotText, wantText []byte) bool {

@@ -32,14 +32,18 @@ type player struct {
 	current identity
 	values  map[string]string
 	udp     net.PacketConn
+	// spelling is the one that text commands are translated to.
+	spelling spelling
+	// sentInTopic says that the story itself spelled the latest command so.
+	sentInTopic bool
 }
 
 type identity struct{ client, user string }
 
-func play(t *testing.T, store string, steps []step) {
+func play(t *testing.T, store string, in spelling, steps []step) {
 	p := &player{
 		t: t, devices: map[identity]*gatewaytest.Device{}, current: identity{"producer1", "bob"},
-		udp: listenUDP(t),
+		udp: listenUDP(t), spelling: in,
 	}
 	echo := listenUDP(t)
 	go serveEcho(echo)
@@ -120,11 +124,17 @@ func (p *player) step(word, rest string) {
 		}
 		p.device()
 	case ">":
-		p.device().Send(rest)
+		p.sentInTopic = false
+		levels, payload := p.spelling.respell(rest)
+		p.device().Publish("/proxy/commands/"+p.current.client+levels, payload)
 	case "repeat":
 		p.repeat(first, second)
 	case "<", "<=":
-		if got := p.device().Reply(); !p.matches(got, rest, word == "<=") {
+		got := p.device().Reply()
+		if p.spelling == inJSON && !strings.HasPrefix(rest, "{") && !p.sentInTopic {
+			got = replyAsText(got)
+		}
+		if !p.matches(got, rest, word == "<=" && p.spelling != inJSON) {
 			p.t.Fatalf("\n got: %s\nwant: %s", got, rest)
 		}
 	case "holds":
@@ -156,10 +166,11 @@ func (p *player) step(word, rest string) {
 		p.gateway.Restart()
 		clear(p.devices)
 	default:
-		levels, inTopic := strings.CutPrefix(word, ">/")
-		if !inTopic {
+		levels, spelled := strings.CutPrefix(word, ">/")
+		if !spelled {
 			p.t.Fatal("unknown step")
 		}
+		p.sentInTopic = true
 		p.device().Publish("/proxy/commands/"+p.current.client+"/"+p.expand(levels), rest)
 	}
 }

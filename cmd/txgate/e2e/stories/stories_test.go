@@ -22,16 +22,23 @@
 // then on. An error's body is any part of its sentence. The flags duplicate, more
 // and empty must be absent unless listed. <XX> stands for the byte 0xXX.
 // No reply may be left over at the end.
+//
+// Each story is played on both stores, and again with its text commands
+// translated to JSON and to the topic spelling.
 package stories
 
 import (
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"testing"
 
 	"github.com/txgate/txgate/cmd/txgate/gatewaytest"
 )
+
+// These stories depend on the bytes of their commands or replies, or are long.
+var onlyAsWritten = []string{"malformed", "spellings", "batch", "slices", "memory"}
 
 func TestStories(t *testing.T) {
 	files, err := filepath.Glob("testdata/*.story")
@@ -39,10 +46,15 @@ func TestStories(t *testing.T) {
 		t.Fatalf("no stories: %v", err)
 	}
 	for _, file := range files {
-		t.Run(strings.TrimSuffix(filepath.Base(file), ".story"), func(t *testing.T) {
+		name := strings.TrimSuffix(filepath.Base(file), ".story")
+		t.Run(name, func(t *testing.T) {
 			t.Parallel()
 			steps := readStory(t, file)
-			gatewaytest.EachStore(t, func(t *testing.T, store string) { play(t, store, steps) })
+			gatewaytest.EachStore(t, func(t *testing.T, store string) { play(t, store, asWritten, steps) })
+			if !slices.Contains(onlyAsWritten, name) {
+				t.Run("json", func(t *testing.T) { play(t, "", inJSON, steps) })
+				t.Run("topic", func(t *testing.T) { play(t, "", inTopic, steps) })
+			}
 		})
 	}
 }

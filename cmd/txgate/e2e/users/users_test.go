@@ -91,6 +91,9 @@ users: {root: {admin: true, deny: {get: [ordres]}}}
 	s.run(true, "", "check", "txgate.yaml is ok", "postgres://gw@127.0.0.1/txgate", "dead, orders", "2 (1 admin)",
 		"in the clear", "not users: all", `txgate.yaml:7: there is no queue "ordres"`, "renew it")
 
+	s.write("txgate.yaml", "mqtt: {listen: ['tcp://0.0.0.0:1883']}\nusers: {anonymous: {}}\n")
+	s.run(true, "", "check", "anyone who can reach this machine")
+
 	s.write("txgate.yaml", "queus: {}\nmqtt:\n  listen: [tcp://0.0.0.0:1883]\n")
 	s.run(false, "", "check", `txgate.yaml:1: unknown key "queus"; did you mean "queues"?`, "txgate.yaml:3: mqtt.listen: 0.0.0.0:1883 is not on loopback")
 }

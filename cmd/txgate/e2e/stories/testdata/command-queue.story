@@ -43,3 +43,17 @@ device commands
 > status tx=X
 < ok state=committed
 holds q
+
+# One whose reply could not be put is dead-lettered without being run.
+device producer1
+> put id=6 queue=commands reply_to=locked body=put queue=q body=never
+< ok state=committed
+> put id=7 queue=commands reply_to=commands body=put queue=q body=never
+< ok state=committed
+> get tx=D begin id=1 queue=dead wait=1m
+< ok origin=commands reply_to=locked
+| put queue=q body=never
+> get tx=D id=2 queue=dead wait=1m
+< ok origin=commands reply_to=commands
+| put queue=q body=never
+holds q

@@ -68,3 +68,16 @@ device bystander
 > commit tx=B
 < ok state=committed count=1
 holds q y x w unharmed
+
+# With names of 24 bytes, the sentence is cut to keep the reply within 190.
+> fragment tx=aaaaaaaaaaaaaaaaaaaaaaaa begin id=bbbbbbbbbbbbbbbbbbbbbbbb msg=cccccccccccccccccccccccc part=1 topic=/happy/christmas/secret
+< error code=SECURITY_ERROR_PUBLISH_NOT_ALLOWED
+| You may not
+> put tx=Q begin queue=q
+< error code=BAD_COMMAND
+| needs an id
+> get tx=Q begin id=1 quiet queue=q
+< error code=BAD_COMMAND
+| quiet
+> {"op":"put","queue":"q","body":"a","body64":"YQ=="}
+< {"code":"BAD_COMMAND","reason":"two bodies"}
