@@ -16,6 +16,8 @@ type Limits struct {
 	// Packet bounds an MQTT packet, and Message a whole message.
 	Packet  Size `yaml:"packet"`
 	Message Size `yaml:"message"`
+	// Commit bounds the copies that one commit makes, which are held in memory.
+	Commit Size `yaml:"commit"`
 	// Operations and Parts are per transaction, OpenTransactions per client.
 	Operations       int `yaml:"operations"`
 	Parts            int `yaml:"parts"`
@@ -53,7 +55,7 @@ type Limits struct {
 
 func (l *Limits) setDefaults() {
 	*l = Limits{
-		Packet: MiB, Message: 256 * MiB, Operations: 10_000, Parts: 100_000, OpenTransactions: 64,
+		Packet: MiB, Message: 256 * MiB, Commit: 256 * MiB, Operations: 10_000, Parts: 100_000, OpenTransactions: 64,
 		UserTransactions: 200_000, UserClients: 1_000_000, UserStaged: 16 * GiB, UserQueues: 10_000,
 		UserSessions: 1_000_000, UserRetained: 1_000_000, UserSubscriptions: 5_000_000,
 		Connections: 100_000, PendingConnections: 10_000, FailedLogins: 20,

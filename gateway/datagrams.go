@@ -8,6 +8,7 @@ import (
 
 	"github.com/txgate/txgate/queueside"
 	"github.com/txgate/txgate/queueside/manager"
+	"github.com/txgate/txgate/txn/engine"
 )
 
 const (
@@ -30,7 +31,7 @@ type datagram struct {
 	body    []byte
 }
 
-func (d *datagrams) Check(_ *manager.Tx, _ string, msg *queueside.Message) *queueside.Refusal {
+func (d *datagrams) Check(_ *manager.Tx, _ string, msg *queueside.Message, _ *engine.Tally) *queueside.Refusal {
 	if msg.Size() > maxDatagram {
 		return queueside.Refuse(queueside.TooLarge, "The group sends UDP, which carries at most %d bytes. Send less.", maxDatagram)
 	}

@@ -43,6 +43,9 @@ type Store interface {
 	// Full reports that space is short: new data must be refused, while work
 	// that removes data still succeeds. It is cheap.
 	Full() bool
+	// Fits reports that there is room to write about this many bytes. A few still
+	// fit for a while after Full, so that work under way can finish. It is cheap.
+	Fits(bytes int64) bool
 
 	Close() error
 }

@@ -100,7 +100,7 @@ func hasRoom(stats manager.Stats) bool {
 }
 
 // Check refuses a call that could not be sent, or has no room.
-func (t *Table) Check(tx *manager.Tx, name string, msg *queueside.Message) *queueside.Refusal {
+func (t *Table) Check(tx *manager.Tx, name string, msg *queueside.Message, tally *engine.Tally) *queueside.Refusal {
 	s := t.services[name]
 	if s == nil {
 		return queueside.Refuse(queueside.NoSuchService, "The service %s has left the config. Back out.", name)
@@ -114,9 +114,9 @@ func (t *Table) Check(tx *manager.Tx, name string, msg *queueside.Message) *queu
 		return queueside.Refuse(queueside.QueueFull, "The instance has too many unsent calls. Try again later.")
 	case load(tx, instance).exists():
 		return nil
-	case count(tx, msg.From, 0) >= int64(limits.UserInstances):
+	case count(tx, msg.From, 0)+tally.Add(engine.Call, instance) > int64(limits.UserInstances):
 		return queueside.Refuse(queueside.LimitExceeded, "You have %d instances. Close some, or raise limits.user_instances.", limits.UserInstances)
-	case count(tx, everyone, 0) >= int64(limits.Instances):
+	case count(tx, everyone, 0)+tally.Add(engine.Call, instance) > int64(limits.Instances):
 		return queueside.Refuse(queueside.LimitExceeded, "There are %d instances. Close some, or raise limits.instances.", limits.Instances)
 	}
 	return nil

@@ -7,6 +7,7 @@ import (
 	"github.com/txgate/txgate/gateway/wire"
 	"github.com/txgate/txgate/queueside"
 	"github.com/txgate/txgate/queueside/manager"
+	"github.com/txgate/txgate/txn/engine"
 )
 
 // OutboxQueue holds the replies and publishes that the broker has yet to acknowledge.
@@ -51,7 +52,7 @@ func (o *outbox) maxReply(topic string) int {
 }
 
 // Check refuses a publish that the broker would not take, or that has no room to wait.
-func (o *outbox) Check(tx *manager.Tx, topic string, msg *queueside.Message) *queueside.Refusal {
+func (o *outbox) Check(tx *manager.Tx, topic string, msg *queueside.Message, _ *engine.Tally) *queueside.Refusal {
 	if limit := int64(o.b.settings.MaxPacket); packetSize(topic, msg) > limit {
 		return queueside.Refuse(queueside.TooLarge, "The broker takes packets of %d bytes. Use a queue, or raise mqtt.broker.max_packet.", limit)
 	}

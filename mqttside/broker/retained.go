@@ -6,6 +6,7 @@ import (
 	"github.com/txgate/txgate/gateway/access"
 	"github.com/txgate/txgate/queueside"
 	"github.com/txgate/txgate/queueside/manager"
+	"github.com/txgate/txgate/txn/engine"
 )
 
 // retainedPage is how many retained messages one job looks at for a connection.
@@ -51,12 +52,15 @@ func countRetained(tx *manager.Tx, user string, change int64) int64 {
 }
 
 // checkRetained lets a user at its limit replace and clear its own messages.
-func (b *Broker) checkRetained(tx *manager.Tx, topic string, msg *queueside.Message) *queueside.Refusal {
-	limit := b.limits.UserRetained
-	if msg.Size() == 0 || countRetained(tx, msg.From, 0) < int64(limit) {
+func (b *Broker) checkRetained(tx *manager.Tx, topic string, msg *queueside.Message, tally *engine.Tally) *queueside.Refusal {
+	if msg.Size() == 0 {
 		return nil
 	}
 	if old := findRetained(tx, retainedKey(topic)); old != nil && old.From == msg.From {
+		return nil
+	}
+	limit := b.limits.UserRetained
+	if countRetained(tx, msg.From, 0)+tally.Add(engine.Topic, topic) <= int64(limit) {
 		return nil
 	}
 	return queueside.Refuse(queueside.LimitExceeded, "You have %d retained messages. Clear some, or raise limits.user_retained.", limit)

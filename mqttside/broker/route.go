@@ -5,16 +5,17 @@ import (
 	"github.com/txgate/txgate/gateway/access"
 	"github.com/txgate/txgate/queueside"
 	"github.com/txgate/txgate/queueside/manager"
+	"github.com/txgate/txgate/txn/engine"
 )
 
 // topicSink takes each publish to MQTT subscribers, inside its commit.
 type topicSink struct{ b *Broker }
 
-func (s topicSink) Check(tx *manager.Tx, topic string, msg *queueside.Message) *queueside.Refusal {
+func (s topicSink) Check(tx *manager.Tx, topic string, msg *queueside.Message, tally *engine.Tally) *queueside.Refusal {
 	if refusal := checkTopic(topic); refusal != nil || !msg.Retain {
 		return refusal
 	}
-	return s.b.checkRetained(tx, topic, msg)
+	return s.b.checkRetained(tx, topic, msg, tally)
 }
 
 func checkTopic(topic string) *queueside.Refusal {
@@ -102,6 +103,9 @@ func (b *Broker) route(tx *manager.Tx, msg *queueside.Message, to recipients) {
 		seat := &a.seats[i]
 		if seat.reply = to.user != ""; to.senderOnly {
 			seat.connection = to.sender.connection
+		}
+		if !seat.reply && tx.Busy() {
+			tx.Share(msg)
 		}
 		b.deliver(tx, seat.session, msg, &seat.delivery)
 	}

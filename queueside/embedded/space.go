@@ -71,6 +71,16 @@ func planSizes(root string, maxSize int64) (sizes, error) {
 
 const unlimited = 1 << 60
 
+// Fits lets small writes use the reserve, all but a third that is kept for
+// draining. A large one lengthens the journal as well as the tree.
+func (s *Store) Fits(bytes int64) bool {
+	left := s.space.room.Load() - s.unsaved.Load()
+	if bytes <= s.space.batch {
+		return left >= s.space.reserve/3
+	}
+	return left-2*bytes >= s.space.reserve
+}
+
 // committed takes stock after a commit of the tree.
 func (s *space) committed() error {
 	v, err := s.tree.view()

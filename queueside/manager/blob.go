@@ -13,6 +13,8 @@ const (
 	// inlineBytes is the longest body that is kept with its message, and so
 	// copied by a claim. A longer one is a blob, which is never copied.
 	inlineBytes = 8 << 10
+	// sharedBytes is the same for a message with very many copies.
+	sharedBytes = 256
 	// chunkBytes is how a body that arrives whole is cut up.
 	chunkBytes = 64 << 10
 
@@ -49,15 +51,36 @@ func (tx *Tx) Retain(msg *queueside.Message) {
 		if len(msg.Body) <= inlineBytes {
 			return
 		}
-		msg.Blob = queueside.Blob{ID: queueside.NewID(), Size: int64(len(msg.Body))}
-		tx.references[msg.Blob.ID] = &references{}
-		part := uint32(0)
-		for chunk := range slices.Chunk(msg.Body, chunkBytes) {
-			part++
-			tx.WriteChunk(msg.Blob.ID, part, chunk)
-		}
+		tx.moveToBlob(msg)
 	}
 	tx.referencesTo(msg.Blob.ID).count++
+}
+
+func (tx *Tx) moveToBlob(msg *queueside.Message) {
+	msg.Blob = queueside.Blob{ID: queueside.NewID(), Size: int64(len(msg.Body))}
+	tx.references[msg.Blob.ID] = &references{}
+	part := uint32(0)
+	for chunk := range slices.Chunk(msg.Body, chunkBytes) {
+		part++
+		tx.WriteChunk(msg.Blob.ID, part, chunk)
+	}
+}
+
+// Share has the many copies that are about to be made of a message share its
+// body, unless that is tiny. No Release may be due for this value of the message.
+func (tx *Tx) Share(msg *queueside.Message) {
+	if !msg.Large() && len(msg.Body) > sharedBytes {
+		tx.moveToBlob(msg)
+	}
+}
+
+// CopySize is about what each copy of a message takes. A long body is shared.
+func CopySize(msg *queueside.Message) int64 {
+	size := msg.EncodedSize()
+	if !msg.Large() && len(msg.Body) > inlineBytes {
+		size -= len(msg.Body)
+	}
+	return int64(size)
 }
 
 // Release undoes Retain. The body can be read until the group ends.

@@ -29,6 +29,8 @@ type storeClock struct {
 	origin queueside.Time
 	// lag is the time of day less the store's time, as last recorded.
 	lag queueside.Time
+	// savedAt is the store's time when it was last recorded.
+	savedAt queueside.Time
 }
 
 // jumpTolerance is how far the time of day may drift before that is recorded.
@@ -59,7 +61,8 @@ func (tx *Tx) advanceClock(storeWall time.Time) {
 			d := queueside.NewDecoder(value)
 			then, wallThen := queueside.Time(d.Int()), queueside.Time(d.Int())
 			tx.Decoded(clockKey, d)
-			resumed = then + max(0, wall-wallThen)
+			// A time of day that was behind the store's may just not have been set.
+			resumed = then + max(0, wall-max(wallThen, then))
 		}
 		c.origin = resumed - since
 	}
@@ -70,7 +73,16 @@ func (tx *Tx) advanceClock(storeWall time.Time) {
 	}
 }
 
+// keepClock records the time beside other writes, about once a second, so that a
+// crash cannot set the store's clock far back, whatever the time of day is then.
+func (tx *Tx) keepClock() {
+	if tx.written > 0 && tx.now.Sub(tx.clock.savedAt) >= tickEvery {
+		tx.saveClock()
+	}
+}
+
 func (tx *Tx) saveClock() {
+	tx.clock.savedAt = tx.now
 	var e queueside.Encoder
 	e.Int(int64(tx.now))
 	e.Int(int64(tx.now + tx.clock.lag))

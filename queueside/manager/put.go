@@ -9,15 +9,26 @@ import (
 // CheckRoom refuses messages that a user wants to put beyond a queue's limits.
 func (tx *Tx) CheckRoom(user, name string, messages, bytes int64) *queueside.Refusal {
 	q := tx.queue(name)
-	switch limit := int64(tx.m.config.Limits.UserQueues); {
+	switch {
 	case q.rules.MaxBytes > 0 && bytes > int64(q.rules.MaxBytes) && messages == 1:
 		return queueside.Refuse(queueside.QueueFull, "Queue %s takes at most %d bytes. Send less, or raise its max_bytes.", name, q.rules.MaxBytes)
 	case q.rules.MaxDepth > 0 && q.Depth()+messages > q.rules.MaxDepth:
 		return queueside.Refuse(queueside.QueueFull, "Queue %s is at its max_depth of %d. Try again when it has drained.", name, q.rules.MaxDepth)
 	case q.rules.MaxBytes > 0 && q.Bytes+bytes > int64(q.rules.MaxBytes):
 		return queueside.Refuse(queueside.QueueFull, "Queue %s is at its max_bytes of %d. Try again when it has drained.", name, q.rules.MaxBytes)
-	case q.isNew() && tx.countMade(user, 0) >= limit:
-		return queueside.Refuse(queueside.LimitExceeded, "You have made %d queues. Use one of them, or raise limits.user_queues.", limit)
+	case q.isNew():
+		return tx.CheckMaking(user, 1)
+	}
+	return nil
+}
+
+// WouldMake reports whether a put would make the queue.
+func (tx *Tx) WouldMake(name string) bool { return tx.queue(name).isNew() }
+
+// CheckMaking refuses more new queues than a user may still make.
+func (tx *Tx) CheckMaking(user string, queues int64) *queueside.Refusal {
+	if limit := int64(tx.m.config.Limits.UserQueues); tx.countMade(user, 0)+queues > limit {
+		return queueside.Refuse(queueside.LimitExceeded, "You may make %d queues. Use those, or raise limits.user_queues.", limit)
 	}
 	return nil
 }

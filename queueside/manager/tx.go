@@ -134,10 +134,21 @@ func (tx *Tx) Count(key string, change int64) int64 {
 // should leave the rest to another job.
 func (tx *Tx) Busy() bool { return tx.written >= groupBytes }
 
+// Overgrown reports that one job has taken the group far past Busy.
+func (tx *Tx) Overgrown() bool { return tx.written >= 2*groupBytes }
+
 // CheckSpace refuses new data while the store is full.
 func (tx *Tx) CheckSpace() *queueside.Refusal {
 	if tx.store.Full() {
 		return queueside.Refuse(queueside.StoreFull, "The store is full. Try again when queues have drained.")
+	}
+	return nil
+}
+
+// CheckFits refuses a write that would leave the store no room to drain in.
+func (tx *Tx) CheckFits(bytes int64) *queueside.Refusal {
+	if !tx.store.Fits(bytes) {
+		return queueside.Refuse(queueside.StoreFull, "The store has no room for this. Try again when queues have drained.")
 	}
 	return nil
 }

@@ -179,6 +179,7 @@ func (tx *Tx) seal() {
 	tx.beforeCommit = drain(&tx.beforeCommit, func(hook func(*Tx)) { hook(tx) })
 	tx.saveQueues()
 	tx.saveBlobs()
+	tx.keepClock()
 }
 
 func (tx *Tx) runSoon() { tx.soon = drain(&tx.soon, func(hook func(*Tx)) { hook(tx) }) }

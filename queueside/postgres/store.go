@@ -254,6 +254,12 @@ func (s *Store) Full() bool {
 	return !s.diskFullAt.IsZero() && time.Since(s.diskFullAt) < diskFullFor
 }
 
+// Fits lets the records pass MaxSize by an eighth.
+func (s *Store) Fits(bytes int64) bool {
+	limit := s.options.MaxSize
+	return limit == 0 || s.latest == nil || s.latest.used+bytes <= limit+limit/8
+}
+
 // Close drops an unfinished group and disconnects.
 func (s *Store) Close() error {
 	s.stop()

@@ -41,6 +41,9 @@ func (e *Engine) checkCommit(tx *manager.Tx, s *subject, count *int, allowed fun
 	}
 	ops = s.open.operations(tx)
 	refusal := firstForbidden(ops, allowed)
+	if refusal == nil && len(ops) > 0 {
+		refusal = tx.CheckFits(s.open.size)
+	}
 	if refusal == nil {
 		refusal, _ = e.checkTargets(tx, s.client.User, ops)
 	}

@@ -93,6 +93,9 @@ type Engine struct {
 	weight  int
 	unsaved []*transaction
 	saving  bool
+
+	startedAt queueside.Time
+	tally     Tally
 }
 
 // New returns an engine for a manager that has not been started.
@@ -110,7 +113,11 @@ func New(m *manager.Manager, limits configs.Limits) *Engine {
 	m.OnTimer(queueside.SpaceTransaction, e.timeOut)
 	m.OnTimer(queueside.SpaceClient, e.sweepClient)
 	m.InternalQueues(delayedQueue, manager.Rules{NoSessions: true})
-	m.OnStart(func(tx *manager.Tx) { tx.Watch(delayedQueue, delayedSender{e}) })
+	m.OnStart(func(tx *manager.Tx) {
+		e.startedAt = tx.Now()
+		tx.Watch(delayedQueue, delayedSender{e})
+		tx.Watch(fanOutQueue, fanOutSender{e})
+	})
 	return e
 }
 

@@ -13,7 +13,7 @@ func (e *Engine) obey(tx *manager.Tx, s *subject, v txn.Verdict) Result {
 	switch {
 	case v.Action == txn.BackOut && s.open != nil:
 		e.end(tx, s, queueside.BackedOut, s.open.operations(tx), Ending{})
-	case v.Action == txn.BackOut && e.checkEnrol(tx, s.client) == nil:
+	case v.Action == txn.BackOut && e.checkEnrol(tx, s.client) == nil && tx.CheckFits(0) == nil:
 		e.remember(tx, s, &txn.Outcome{State: queueside.BackedOut})
 	case v.Action == txn.Spoil && s.open != nil:
 		e.record(tx, s.open, &step{Event: txn.Event{Kind: txn.Spoiled}})
@@ -56,7 +56,7 @@ func (e *Engine) ready(tx *manager.Tx, s *subject, r *Request) *queueside.Refusa
 	if s.open != nil {
 		return e.checkEvents(s.open)
 	}
-	refusal := e.checkOpen(tx, s)
+	refusal := cmp.Or(e.checkOpen(tx, s), tx.CheckFits(0))
 	if refusal == nil {
 		e.start(tx, s, r, queueside.NewID())
 	}
@@ -109,7 +109,7 @@ func (e *Engine) Stage(tx *manager.Tx, r *Request, ops []Operation) Result {
 func (e *Engine) checkOperation(tx *manager.Tx, t *transaction, ops []Operation) *queueside.Refusal {
 	_, twoRemotes := directRemote(t.remote, ops)
 	noRoom, _ := e.checkTargets(tx, t.client.User, ops)
-	return cmp.Or(e.checkCount(t.rules.Count()+len(ops)), twoRemotes, noRoom)
+	return cmp.Or(e.checkCount(t.rules.Count()+len(ops)), e.checkCommitSize(t.size+commitSize(ops)), twoRemotes, noRoom)
 }
 
 func (e *Engine) accept(tx *manager.Tx, t *transaction, s *step) {
@@ -135,7 +135,7 @@ func (e *Engine) Lone(tx *manager.Tx, r *Request, ops []Operation) Result {
 		return Result{Refusal: r.Refusal, At: r.At}
 	}
 	remote, twoRemotes := directRemote("", ops)
-	refusal := cmp.Or(e.checkCount(len(ops)), twoRemotes, checkSpaceFor(tx, ops))
+	refusal := cmp.Or(e.checkCount(len(ops)), twoRemotes, e.checkLoneSize(tx, ops))
 	if refusal == nil && remote != "" {
 		refusal = e.checkOpen(tx, &s)
 	} else if refusal == nil && s.client != nil {
@@ -159,12 +159,13 @@ func (e *Engine) Lone(tx *manager.Tx, r *Request, ops []Operation) Result {
 	return Result{State: queueside.Committed, Count: len(ops), HasCount: true}
 }
 
-// checkSpaceFor lets a retained message be cleared even in a full store.
-func checkSpaceFor(tx *manager.Tx, ops []Operation) *queueside.Refusal {
+// checkLoneSize lets a retained message be cleared even in a full store.
+func (e *Engine) checkLoneSize(tx *manager.Tx, ops []Operation) *queueside.Refusal {
 	if len(ops) == 1 && len(ops[0].Targets) == 1 && ops[0].Targets[0].Kind == Topic && ops[0].Message.Size() == 0 {
 		return nil
 	}
-	return tx.CheckSpace()
+	size := commitSize(ops)
+	return cmp.Or(e.checkCommitSize(size), tx.CheckSpace(), tx.CheckFits(size))
 }
 
 // Malformed records a command that may have been an operation but could not be

@@ -165,8 +165,11 @@ func decodeOutcome(tx *manager.Tx, key string, value []byte) *remembered {
 func (e *Engine) sweepClient(tx *manager.Tx, key string) {
 	c := e.client(tx, clientOf(key))
 	o, next := &c.outcomes, tx.Now().Add(recentFor)
+	// What fell due while the gateway was stopped is kept a while longer: devices
+	// are only now resending, and the time of day may be wrong.
+	missed := c.sweepAt < e.startedAt
 	c.sweepAt = 0
-	for len(o.tags) > 0 {
+	for !missed && len(o.tags) > 0 {
 		keepFor := latestFor
 		if len(o.tags) > latestOutcomes {
 			keepFor = recentFor

@@ -43,7 +43,7 @@ type Operation struct {
 // Sink takes the messages for targets that are not queues.
 type Sink interface {
 	// Check may refuse a message when it arrives, and again at its commit.
-	Check(tx *manager.Tx, name string, msg *queueside.Message) *queueside.Refusal
+	Check(tx *manager.Tx, name string, msg *queueside.Message, tally *Tally) *queueside.Refusal
 	// Deliver takes a committed message, and cannot fail. It copies what it
 	// keeps, and lets nothing out before the group is durable.
 	Deliver(tx *manager.Tx, name string, msg *queueside.Message)
@@ -51,6 +51,19 @@ type Sink interface {
 
 // Attach adds a sink for Topic, Datagram or Call targets, before the manager starts.
 func (e *Engine) Attach(kind TargetKind, sink Sink) { e.sinks[kind] = append(e.sinks[kind], sink) }
+
+// Tally counts the new things that one commit would make, so that it cannot
+// pass a limit by making many at once.
+type Tally [targetKinds]map[string]struct{}
+
+// Add notes one, and returns how many different ones of its kind there are.
+func (t *Tally) Add(kind TargetKind, name string) int64 {
+	if t[kind] == nil {
+		t[kind] = map[string]struct{}{}
+	}
+	t[kind][name] = struct{}{}
+	return int64(len(t[kind]))
+}
 
 // demand is what some operations would add to a queue.
 type demand struct {
@@ -88,15 +101,19 @@ func (d *demands) add(queue string, bytes int64) demand {
 // and says which, from 1.
 func (e *Engine) checkTargets(tx *manager.Tx, user string, ops []Operation) (refusal *queueside.Refusal, at int) {
 	wanted := demands{list: make([]demand, 0, 4)}
+	e.tally = Tally{}
 	for i, op := range ops {
 		for _, target := range op.Targets {
 			if target.Kind == Queue || target.Kind == Bound {
 				d := wanted.add(target.Name, op.Message.Size())
 				refusal = tx.CheckRoom(user, d.queue, d.messages, d.bytes)
+				if refusal == nil && d.messages == 1 && tx.WouldMake(d.queue) {
+					refusal = tx.CheckMaking(user, e.tally.Add(Queue, d.queue))
+				}
 			}
 			for _, sink := range e.sinks[target.Kind] {
 				if refusal == nil {
-					refusal = sink.Check(tx, target.Name, op.Message)
+					refusal = sink.Check(tx, target.Name, op.Message, &e.tally)
 				}
 			}
 			if refusal != nil {
@@ -157,47 +174,6 @@ func (e *Engine) apply(tx *manager.Tx, ops []Operation) {
 	if remotes {
 		queueForRemotes(tx, ops, "")
 	}
-}
-
-// delayedQueue holds delayed publishes and datagrams until they are due.
-const delayedQueue = "$delayed"
-
-func (e *Engine) deliver(tx *manager.Tx, target Target, msg queueside.Message) {
-	if msg.TTL > 0 && msg.Expires == 0 {
-		msg.Expires = msg.Committed.Add(msg.TTL)
-	}
-	if target.Kind == Topic {
-		msg.Topic = target.Name
-	}
-	if msg.Committed.Add(msg.Delay) > tx.Now() && target.Kind != Call {
-		extra := msg.Extras()
-		extra.To = target.Name
-		msg.Extra = &extra
-		tx.Put(delayedQueue, &msg)
-		return
-	}
-	for _, sink := range e.sinks[target.Kind] {
-		sink.Deliver(tx, target.Name, &msg)
-	}
-}
-
-type delayedSender struct{ e *Engine }
-
-func (s delayedSender) Offer(tx *manager.Tx) bool {
-	c := tx.Claim(delayedQueue, manager.Taker{Owner: delayedQueue})
-	if c == nil {
-		return false
-	}
-	msg, extra := c.Message, c.Message.Extras()
-	target := Target{Kind: Topic, Name: extra.To}
-	if msg.Topic == "" {
-		target.Kind = Datagram
-	}
-	extra.To = ""
-	msg.Extra, msg.Delay, msg.Deliveries = &extra, 0, 0
-	s.e.deliver(tx, target, msg)
-	tx.Settle(c)
-	return true
 }
 
 // queueForRemotes queues the operations' messages for the direct remote, if a

@@ -19,8 +19,10 @@ type transaction struct {
 	header
 
 	// The rest is rebuilt from the steps, when first needed.
-	loaded   bool
-	rules    txn.Transaction
+	loaded bool
+	rules  txn.Transaction
+	// size is the commitSize of its operations.
+	size     int64
 	messages map[string]*assembly
 	// claims gives the number of the claim, which is that of its step.
 	claims map[queueside.ID]int
@@ -164,7 +166,9 @@ func (e *Engine) record(tx *manager.Tx, t *transaction, s *step) {
 
 func (t *transaction) replay(s *step) {
 	number := t.rules.Events()
-	t.rules.Apply(s.Event)
+	if t.rules.Apply(s.Event); s.Kind == txn.Accepted {
+		t.size += commitSize(s.ops)
+	}
 	switch {
 	case s.Kind == txn.PartKept:
 		t.assembly(s.ID, s.blob).add(s, number)

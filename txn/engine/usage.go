@@ -88,6 +88,22 @@ func (e *Engine) checkCount(count int) *queueside.Refusal {
 	return nil
 }
 
+// commitSize is about what committing the operations writes, besides long bodies.
+func commitSize(ops []Operation) (size int64) {
+	for _, op := range ops {
+		size += int64(len(op.Targets)) * manager.CopySize(op.Message)
+	}
+	return size
+}
+
+// checkCommitSize bounds the memory of a commit, which multicasts would multiply.
+func (e *Engine) checkCommitSize(size int64) *queueside.Refusal {
+	if limit := int64(e.limits.Commit); size > limit {
+		return queueside.Refuse(queueside.LimitExceeded, "A commit copies at most %d bytes. Split it, or raise limits.commit.", limit)
+	}
+	return nil
+}
+
 // checkEvents refuses a step of a transaction that has had too many, counting
 // those that failed or found nothing.
 func (e *Engine) checkEvents(t *transaction) *queueside.Refusal {
