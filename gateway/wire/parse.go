@@ -17,8 +17,6 @@ const (
 	// A batch's list is sized by a guess that a body can inflate, so the guess
 	// is bounded.
 	maxOpsReserved = 128
-
-	blank = " \t\r\n"
 )
 
 var byteOrderMark = []byte("\ufeff")
@@ -43,7 +41,7 @@ func Parse(topicLevels string, payload []byte) (*Command, *Malformed) {
 	c := new(Command)
 	p := parser{cmd: c}
 	p.start(&c.Operation)
-	text := bytes.TrimLeft(bytes.TrimPrefix(payload, byteOrderMark), blank)
+	text := skipBlank(bytes.TrimPrefix(payload, byteOrderMark))
 	switch {
 	case strings.Trim(topicLevels, "/") != "":
 		p.topicCommand([]byte(topicLevels), payload)

@@ -94,7 +94,7 @@ func (p *parser) jsonCommand(text []byte) {
 		p.garbled = true
 		p.jsonFault(r)
 		p.salvageJSON(text)
-	} else if len(bytes.TrimLeft(text[r.decoder.InputOffset():], blank)) > 0 {
+	} else if len(skipBlank(text[r.decoder.InputOffset():])) > 0 {
 		p.garbled = true
 		p.fail("text follows the JSON object; send one command in each publish, with its body in body")
 	}

@@ -27,7 +27,7 @@ func (p *parser) content(rest []byte) {
 		p.batchLines(bytes.TrimPrefix(rest, byteOrderMark))
 	case p.grammar.may.has(keyBody) && !p.seen.has(keyBody):
 		p.set(keyBody, value{text: rest})
-	case len(bytes.TrimLeft(rest, blank)) == 0:
+	case len(skipBlank(rest)) == 0:
 	case p.seen.has(keyBody):
 		p.fail("two bodies, body= and what follows it; give only one")
 	default:
@@ -39,7 +39,7 @@ func (p *parser) batchLines(rest []byte) {
 	command := p.scope
 	p.cmd.Ops = make([]Operation, 0, min(guessOperations(rest), maxOpsReserved))
 	for p.malformed == nil {
-		if rest = bytes.TrimLeft(rest, blank); len(rest) == 0 {
+		if rest = skipBlank(rest); len(rest) == 0 {
 			break
 		}
 		var line []byte
@@ -63,6 +63,14 @@ func guessOperations(lines []byte) int {
 		return (count + 1) / 2
 	}
 	return count
+}
+
+// skipBlank is several times faster than bytes.TrimLeft with a set.
+func skipBlank(text []byte) []byte {
+	for len(text) > 0 && (text[0] == ' ' || text[0] == '\t' || text[0] == '\r' || text[0] == '\n') {
+		text = text[1:]
+	}
+	return text
 }
 
 // cutLine returns the first line without its line end, and what follows.

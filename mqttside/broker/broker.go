@@ -1,7 +1,6 @@
 package broker
 
 import (
-	"bytes"
 	"context"
 	"crypto/tls"
 	"net"
@@ -64,7 +63,7 @@ type writerState struct {
 
 	// The rest is scratch space.
 	audience   audience
-	properties bytes.Buffer
+	properties propertyList
 	reply      []byte
 }
 

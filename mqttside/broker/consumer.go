@@ -30,7 +30,7 @@ func (c *conn) consume(tx *manager.Tx, sub *subscription) {
 	}
 	queue := sub.topic.Name
 	sub.consumer = &consumer{
-		c: c, queue: queue, subscription: sub, taker: manager.Taker{Owner: tx.LiveOwner(queueside.NewID().String())},
+		c: c, queue: queue, subscription: sub, taker: manager.Taker{Owner: tx.LiveOwner(queueside.NewID().String()), Bundled: true},
 		window: cmp.Or(c.receiveMaximum, c.b.gateway.Manager.Rules(queue).Prefetch, 1),
 	}
 	c.consumers = append(c.consumers, sub.consumer)

@@ -46,12 +46,14 @@ func (c *conn) topicPublication(tx *manager.Tx, msg *queueside.Message, d *deliv
 	case len(msg.Props)+len(msg.Type)+len(msg.Corr)+len(msg.ResponseTopic)+len(msg.ReplyTo)+len(d.ids) == 0 && msg.Expires == 0 && !msg.UTF8:
 		p.properties = noProperties
 	default:
-		properties := c.propertiesOf(tx, msg, true)
-		properties.SubscriptionIdentifier = d.ids
-		for _, property := range msg.Props {
-			properties.User = appendProperty(properties.User, property.Name, property.Value)
+		list := c.startProperties(tx, msg, true)
+		for _, id := range d.ids {
+			list.subscription(id)
 		}
-		p.properties = c.b.encodeProperties(&properties)
+		for _, property := range msg.Props {
+			list.user(property.Name, property.Value)
+		}
+		p.properties = list.finish()
 	}
 	return p
 }
@@ -65,10 +67,8 @@ func (c *conn) queuePublication(tx *manager.Tx, msg *queueside.Message, sub *sub
 	if c.version != mqtt5 {
 		return p
 	}
-	properties := c.propertiesOf(tx, msg, strings.HasPrefix(sub.filter, "/"))
-	if sub.id != 0 {
-		properties.SubscriptionIdentifier = []int{sub.id}
-	}
+	list := c.startProperties(tx, msg, strings.HasPrefix(sub.filter, "/"))
+	list.subscription(sub.id)
 	var priority, end string
 	if msg.Priority != queueside.DefaultPriority {
 		priority = strconv.Itoa(int(msg.Priority))
@@ -77,12 +77,11 @@ func (c *conn) queuePublication(tx *manager.Tx, msg *queueside.Message, sub *sub
 		end = "true"
 	}
 	extra := msg.Extras()
-	properties.User = make([]packets.UserProperty, 0, 4+len(msg.Props))
 	for i, value := range [...]string{
 		msg.ID.String(), msg.From, strconv.Itoa(int(msg.Deliveries)), priority, msg.Session, end, msg.ReplyTo, msg.Topic, extra.Origin, extra.Reason,
 	} {
 		if value != "" {
-			properties.User = appendProperty(properties.User, fieldNames[i], value)
+			list.user(fieldNames[i], value)
 		}
 	}
 	for _, property := range msg.Props {
@@ -90,38 +89,31 @@ func (c *conn) queuePublication(tx *manager.Tx, msg *queueside.Message, sub *sub
 		if slices.ContainsFunc(fieldNames, func(name string) bool { return strings.EqualFold(name, property.Name) }) {
 			property.Name = "p." + property.Name
 		}
-		properties.User = appendProperty(properties.User, property.Name, property.Value)
+		list.user(property.Name, property.Value)
 	}
-	p.properties = c.b.encodeProperties(&properties)
+	p.properties = list.finish()
 	return p
 }
 
-// propertiesOf gives the fields that MQTT 5 has properties for.
-func (c *conn) propertiesOf(tx *manager.Tx, msg *queueside.Message, slash bool) packets.Properties {
-	p := packets.Properties{ContentType: printable(msg.Type), CorrelationData: []byte(msg.Corr), ResponseTopic: printable(msg.ResponseTopic)}
+// startProperties begins a list with the fields that MQTT 5 has properties for.
+func (c *conn) startProperties(tx *manager.Tx, msg *queueside.Message, slash bool) *propertyList {
+	list := &c.b.properties
+	list.reset()
 	if msg.UTF8 {
-		p.PayloadFormat, p.PayloadFormatFlag = 1, true
-	}
-	if msg.ResponseTopic == "" && msg.ReplyTo != "" {
-		p.ResponseTopic = printable(c.b.gateway.Prefix.Queue(msg.ReplyTo, slash))
+		list.markUTF8()
 	}
 	if msg.Expires != 0 {
 		left := math.Ceil(msg.Expires.Sub(tx.Now()).Seconds())
-		p.MessageExpiryInterval = uint32(min(max(left, 1), math.MaxUint32)) // [MQTT-3.3.2-6]
+		list.expiry(uint32(min(max(left, 1), math.MaxUint32))) // [MQTT-3.3.2-6]
 	}
-	return p
-}
-
-func appendProperty(list []packets.UserProperty, name, value string) []packets.UserProperty {
-	return append(list, packets.UserProperty{Key: printable(name), Val: printable(value)})
-}
-
-// encodeProperties sets only the one of mochi's Mods without which it leaves out
-// Correlation Data. Under the others it drops user properties in silence.
-func (b *Broker) encodeProperties(p *packets.Properties) []byte {
-	b.properties.Reset()
-	p.Encode(packets.Publish, packets.Mods{AllowResponseInfo: true}, &b.properties, 0)
-	return b.properties.Bytes()
+	responseTopic := msg.ResponseTopic
+	if responseTopic == "" && msg.ReplyTo != "" {
+		responseTopic = c.b.gateway.Prefix.Queue(msg.ReplyTo, slash)
+	}
+	list.data(packets.PropContentType, printable(msg.Type))
+	list.data(packets.PropResponseTopic, printable(responseTopic))
+	list.data(packets.PropCorrelationData, msg.Corr)
+	return list
 }
 
 // isPrintable reports whether every client takes the text. MQTT lets one drop the

@@ -16,9 +16,37 @@ func (s *Store) turn() {
 		return
 	}
 	s.journal.turn()
+	ended := generation{s.active, s.journal.next}
+	s.active = new(overlay.Overlay)
+	s.startCheckpoint(ended)
+}
+
+// carryOver ends a generation most of whose writes have cancelled out, as when
+// consumers keep up. It repeats the others in the next generation, which costs
+// far less than rewriting a page of the tree for each.
+func (s *Store) carryOver() {
+	if s.collect(true); s.err != nil {
+		return
+	}
+	s.journal.turn()
+	start, ops := s.journal.next, make([]operation, 0, s.active.Len())
+	for key, value := range s.active.From("") {
+		// Never opCreate: a recovery may put the ended generation in the tree.
+		op := operation{opSet, key, value}
+		if value == nil {
+			op.kind = opDelete
+		}
+		ops = append(ops, op)
+	}
+	if s.appendFrame(ops) == nil {
+		s.startCheckpoint(generation{new(overlay.Overlay), start})
+	}
+}
+
+func (s *Store) startCheckpoint(ended generation) {
 	s.gaps.forget()
-	ended, result := generation{s.active, s.journal.next}, make(chan error, 1)
-	s.active, s.frozen, s.checkpointed = new(overlay.Overlay), s.active, result
+	result := make(chan error, 1)
+	s.frozen, s.checkpointed = ended.writes, result
 	go func() { result <- s.tree.checkpoint(ended, s.space.batch, s.space.committed) }()
 }
 

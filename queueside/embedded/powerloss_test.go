@@ -24,6 +24,8 @@ type powerCuts struct {
 	random *rand.Rand
 	// lies names the files whose syncs do nothing, to show that the test can fail.
 	lies func(name string) bool
+	// write makes the writes of one group.
+	write func(storetest.Model, *Store, *rand.Rand)
 
 	// mu lets one step run at a time, and guards the rest.
 	mu sync.Mutex
@@ -45,12 +47,18 @@ type powerCut struct {
 func watchPower(t *testing.T, root string, seed uint64, allowed ...storetest.Model) *powerCuts {
 	p := &powerCuts{
 		t: t, root: root, random: rand.New(rand.NewPCG(seed, 1)), lies: func(string) bool { return false },
-		durable: readImage(t, root), named: map[string]bool{}, allowed: allowed,
+		durable: readImage(t, root), named: map[string]bool{}, allowed: allowed, write: writeAtRandom,
 	}
 	for name := range p.durable {
 		p.named[name] = true
 	}
 	return p
+}
+
+func writeAtRandom(model storetest.Model, s *Store, random *rand.Rand) {
+	for range 1 + random.IntN(30) {
+		model.RandomWrite(s, random)
+	}
 }
 
 func (p *powerCuts) allow(states ...storetest.Model) {
@@ -158,9 +166,7 @@ func (p *powerCuts) run(groups int, seed uint64) error {
 	for range groups {
 		next := maps.Clone(model)
 		must(p.t, group(s, func() {
-			for range 1 + random.IntN(30) {
-				next.RandomWrite(s, random)
-			}
+			p.write(next, s, random)
 			p.allow(model, next)
 		}))
 		p.allow(next)
@@ -212,6 +218,30 @@ func TestPowerLoss(t *testing.T) {
 			t.Errorf("the power was never cut while syncing %s", name)
 		}
 	}
+}
+
+func TestPowerLossWhileWritesAreCarriedOver(t *testing.T) {
+	p, treeWasUsed, generations := watchPower(t, quickDir(t), 1, storetest.Model{}), false, uint32(0)
+	p.write = func(model storetest.Model, s *Store, random *rand.Rand) {
+		// A record that lives for one group takes up the journal alone.
+		s.Create("Kbrief", make([]byte, 20<<10))
+		s.Delete("Kbrief")
+		for range 4 {
+			if key := numberedKey(random.IntN(8)); model[key] == nil {
+				model[key] = []byte(fmt.Sprint(random.Int()))
+				s.Create(key, model[key])
+			} else {
+				delete(model, key)
+				s.Delete(key)
+			}
+		}
+		treeWasUsed, generations = treeWasUsed || s.frozen.Len() > 0, s.journal.next.generation
+	}
+	must(t, p.run(24, 1))
+	if treeWasUsed || generations < 6 {
+		t.Errorf("by generation %d a checkpoint had writes: %v; want several carried over", generations, treeWasUsed)
+	}
+	must(t, p.check(true, map[string]int{}))
 }
 
 func TestPowerLossNoticesAMissingSync(t *testing.T) {

@@ -155,12 +155,22 @@ func (s *Store) Commit() error {
 	if len(s.ops) == 0 {
 		return nil
 	}
-	if err := s.journal.append(s.ops); err != nil {
-		return s.fail(fmt.Errorf("write the journal in %s: %w", s.dir.root, err))
+	if err := s.appendFrame(s.ops); err != nil {
+		return err
 	}
 	// The group is durable, so a failure from here on is for the next to report.
-	if s.journal.full() || s.active.Bytes() >= s.space.overlay {
+	switch unsaved := s.active.Bytes(); {
+	case s.journal.full() && unsaved < s.space.overlay*2/3:
+		s.carryOver()
+	case s.journal.full() || unsaved >= s.space.overlay:
 		s.turn()
+	}
+	return nil
+}
+
+func (s *Store) appendFrame(ops []operation) error {
+	if err := s.journal.append(ops); err != nil {
+		return s.fail(fmt.Errorf("write the journal in %s: %w", s.dir.root, err))
 	}
 	return nil
 }

@@ -21,6 +21,9 @@ type Taker struct {
 	Session string
 	// NoSession asks for a message that is in none.
 	NoSession bool
+	// Bundled lets claims share records, which is faster for an owner that takes
+	// many at a time. FindClaim does not find them.
+	Bundled bool
 }
 
 // Claim is a message that is out with a consumer. It is durable, and stays so
@@ -33,8 +36,9 @@ type Claim struct {
 	// Note is the owner's own; see SaveClaim.
 	Note uint64
 
-	key string
-	seq uint64
+	seq    uint64
+	bundle *bundle
+	ended  bool
 }
 
 // Claim takes the queue's next message for a taker, or returns nil.
@@ -69,8 +73,7 @@ func (tx *Tx) Claim(name string, taker Taker) *Claim {
 		}
 		q.Claimed++
 		c.Message.Deliveries++
-		c.key = claimKey(c.Owner, c.Number)
-		tx.Create(c.key, c.encode())
+		tx.createClaim(c, taker.Bundled)
 		return c
 	}
 	return nil
@@ -143,57 +146,11 @@ func (tx *Tx) take(q *queue, from source, msg *queueside.Message) *session {
 	return nil
 }
 
-func claimKey(owner string, number uint64) string {
-	return queueside.Numbered(queueside.SpaceClaim.Key(owner), number)
-}
-
-func (c *Claim) encode() []byte {
-	e := make(queueside.Encoder, 0, len(c.Queue)+c.Message.EncodedSize())
-	e.Text(c.Queue)
-	e.Uint(c.seq)
-	e.Uint(c.Note)
-	e.Message(&c.Message)
-	return e
-}
-
-func (tx *Tx) decodeClaim(record queueside.Record) *Claim {
-	names, _ := queueside.KeyNames(record.Key, 1)
-	d := queueside.NewDecoder(record.Value)
-	c := &Claim{
-		Owner: names[0], Number: queueside.KeyNumber(record.Key), key: record.Key,
-		Queue: d.Text(), seq: d.Uint(), Note: d.Uint(),
-	}
-	d.Message(&c.Message)
-	tx.Decoded(record.Key, d)
-	return c
-}
-
-// SaveClaim stores a change to the claim's Note.
-func (tx *Tx) SaveClaim(c *Claim) { tx.Set(c.key, c.encode()) }
-
-// FindClaim returns one claim of an owner, or nil.
-func (tx *Tx) FindClaim(owner string, number uint64) *Claim {
-	key := claimKey(owner, number)
-	if value := tx.Get(key); value != nil {
-		return tx.decodeClaim(queueside.Record{Key: key, Value: value})
-	}
-	return nil
-}
-
-// Claims returns an owner's claims, by number.
-func (tx *Tx) Claims(owner string) []*Claim {
-	var claims []*Claim
-	tx.Each(queueside.Prefix(queueside.SpaceClaim.Key(owner)), func(record queueside.Record) {
-		claims = append(claims, tx.decodeClaim(record))
-	})
-	return claims
-}
-
 // endClaim deletes a claim. The caller saves the message's session.
 func (tx *Tx) endClaim(c *Claim) (*queue, *session) {
 	q := tx.queue(c.Queue)
 	tx.touch(q)
-	tx.Delete(c.key)
+	tx.deleteClaim(c)
 	q.Claimed--
 	if !q.inSession(&c.Message) {
 		return q, nil
@@ -256,8 +213,7 @@ func (tx *Tx) Abandon(owner string) { tx.abandon(owner + "\x00") }
 // abandon ends every owner whose name begins with prefix.
 func (tx *Tx) abandon(prefix string) {
 	previous := ""
-	tx.Each(queueside.Prefix(queueside.SpaceClaim.Key()+prefix), func(record queueside.Record) {
-		c := tx.decodeClaim(record)
+	tx.eachClaim(prefix, func(c *Claim) {
 		tx.Return(c, c.Owner != previous)
 		previous = c.Owner
 	})

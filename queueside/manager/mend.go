@@ -117,10 +117,7 @@ func (m *Mending) queues() {
 	for _, space := range append([]queueside.Space{queueside.SpaceQueue, queueside.SpaceSession}, messageSpaces...) {
 		m.EachName(space.Key(), 1, func(names []string) { of(names[0]) })
 	}
-	m.Each(queueside.Prefix(queueside.SpaceClaim.Key()), func(record queueside.Record) {
-		c := m.decodeClaim(record)
-		of(c.Queue).claims = append(of(c.Queue).claims, c)
-	})
+	m.eachClaim("", func(c *Claim) { of(c.Queue).claims = append(of(c.Queue).claims, c) })
 	for name, found := range all {
 		q := m.queue(name)
 		counted, known := q.Depth(), q.stored

@@ -121,7 +121,7 @@ func (m *queueModel) available(it *item, taker manager.Taker) bool {
 
 func (m *queueModel) claim(tx *manager.Tx) {
 	owner := m.random.IntN(4)
-	taker := manager.Taker{Owner: fmt.Sprint("owner", owner), Holder: fmt.Sprint("holder", owner/2), Number: uint64(m.next())}
+	taker := manager.Taker{Owner: fmt.Sprint("owner", owner), Holder: fmt.Sprint("holder", owner/2), Number: uint64(m.next()), Bundled: owner%2 == 0}
 	switch m.random.IntN(8) {
 	case 0:
 		taker.Session = "s1"
@@ -160,7 +160,8 @@ func (m *queueModel) finishClaim(tx *manager.Tx) {
 	}
 	it := claimed[m.random.IntN(len(claimed))]
 	// From the store, as after a restart.
-	c, letGo := tx.FindClaim(it.claim.Owner, it.claim.Number), true
+	all, letGo := tx.Claims(it.claim.Owner), true
+	c := all[slices.IndexFunc(all, func(c *manager.Claim) bool { return c.Number == it.claim.Number })]
 	switch it.claim = nil; m.random.IntN(5) {
 	case 0, 1:
 		tx.Settle(c)

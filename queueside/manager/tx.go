@@ -36,6 +36,10 @@ type learned struct {
 	consumers map[string]*consumers
 	stirred   []*consumers
 
+	// bundles are the unsaved ones, and filling those that take more, by owner.
+	bundles []*bundle
+	filling map[string]*bundle
+
 	references map[queueside.ID]*references
 	layouts    map[queueside.ID]layout
 }
@@ -43,7 +47,7 @@ type learned struct {
 func (tx *Tx) forget() {
 	tx.learned = learned{
 		peers: map[string]*peer{}, queues: map[string]*queue{}, consumers: map[string]*consumers{},
-		references: map[queueside.ID]*references{}, layouts: map[queueside.ID]layout{},
+		filling: map[string]*bundle{}, references: map[queueside.ID]*references{}, layouts: map[queueside.ID]layout{},
 	}
 }
 

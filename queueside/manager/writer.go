@@ -177,6 +177,7 @@ func (tx *Tx) seal() {
 		tx.runSoon()
 	}
 	tx.beforeCommit = drain(&tx.beforeCommit, func(hook func(*Tx)) { hook(tx) })
+	tx.saveBundles()
 	tx.saveQueues()
 	tx.saveBlobs()
 	tx.keepClock()

@@ -49,13 +49,12 @@ func (o *Overlay) put(key string, value []byte, created bool) {
 
 // Delete hides the key's value.
 func (o *Overlay) Delete(key string) {
-	old, replaced := o.writes.Set(key, write{})
+	old, replaced := o.writes.Delete(key)
 	if replaced {
 		o.bytes -= size(key, old.value)
 	}
-	if old.created {
-		o.writes.Delete(key)
-	} else {
+	if !old.created {
+		o.writes.Set(key, write{})
 		o.bytes += size(key, nil)
 	}
 }
