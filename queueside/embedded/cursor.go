@@ -84,7 +84,7 @@ func (c *cursor) descend() error {
 	at := c.path[c.depth]
 	id, first := at.page.child(at.index), at.page.key(at.index)
 	child := c.view.page(id)
-	if child == nil || c.depth+1 == maxDepth || (c.entered != nil && !c.entered(child)) {
+	if child == nil || c.depth+1 == maxDepth || child.leaf() && c.depth+1 < c.view.leafDepth || (c.entered != nil && !c.entered(child)) {
 		return c.unsoundChild(at.page, at.index)
 	}
 	c.depth++
@@ -94,6 +94,26 @@ func (c *cursor) descend() error {
 		return damaged(c.view.path, "page %d does not begin with %s, as page %d says", id, describe(first), at.page.id())
 	}
 	return nil
+}
+
+// depthOfLeaves goes down both edges, since damage may have cut one short.
+func (v *view) depthOfLeaves() int { return max(v.edgeDepth(false), v.edgeDepth(true)) }
+
+// edgeDepth is the depth of the first or the last leaf, or zero if it cannot be
+// reached.
+func (v *view) edgeDepth(last bool) int {
+	p := v.records
+	for depth := 0; p != nil && depth < maxDepth; depth++ {
+		switch {
+		case p.leaf():
+			return depth
+		case last:
+			p = v.page(p.child(p.count() - 1))
+		default:
+			p = v.page(p.child(0))
+		}
+	}
+	return 0
 }
 
 // checkNeighbours checks the pages beside those of the path, which bbolt may

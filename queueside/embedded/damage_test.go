@@ -138,6 +138,25 @@ func TestFlippedBitInTheTree(t *testing.T) {
 	t.Logf("%d flips: %d reported, the rest changed no data", tried, reported)
 }
 
+func TestAnIDThatSkipsALevelIsDamage(t *testing.T) {
+	m := makeSample(t)
+	pageAt := func(file []byte, id uint64) page { return page(file[id*pageSize:]) }
+	for i := range pageAt(m.files[treeName], m.pages["root"][0]).count() {
+		files := maps.Clone(m.files)
+		files[treeName] = bytes.Clone(files[treeName])
+		root := pageAt(files[treeName], m.pages["root"][0])
+		native.PutUint64(root.element(i)[8:], pageAt(files[treeName], root.child(i)).child(0))
+		s, err := Open(files.write(t, t.TempDir()), small)
+		if err == nil {
+			err = holds(s, m.want)
+			s.Close()
+		}
+		if !errors.Is(err, queueside.ErrDamaged) {
+			t.Errorf("with child %d of the root skipped, got %.200v, want damage", i, err)
+		}
+	}
+}
+
 // A leaf that loses most of its records is merged with its neighbour.
 func TestDeletionsDoNotHideADamagedNeighbour(t *testing.T) {
 	m := makeSample(t)

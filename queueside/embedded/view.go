@@ -23,6 +23,9 @@ type view struct {
 	// records is the root page of the records' bucket, unless it is damaged.
 	records    page
 	recordsErr error
+	// leafDepth is that of every leaf. A branch begins with the same key as its
+	// first child, so only the depth shows a damaged id that leads past it.
+	leafDepth int
 }
 
 var errMetaReplaced = errors.New("the meta page was replaced")
@@ -67,6 +70,7 @@ func (t *tree) viewOf(tx *bbolt.Tx) (v *view, err error) {
 		v.free, _ = p.freelist()
 	}
 	v.records, v.recordsErr = v.bucket(recordsBucket)
+	v.leafDepth = v.depthOfLeaves()
 	return v, nil
 }
 
