@@ -31,6 +31,7 @@ type server struct {
 	brokerPart
 	bridgePart
 	remotesPart
+	transferPart
 
 	storeName, httpAddress string
 	// mqttAddresses are the URLs that the broker listens on.

@@ -17,6 +17,7 @@ type remotesPart struct {
 func (s *server) addRemotes() error {
 	g := s.gateway
 	s.remotes = forward.New(forward.Options{Manager: g.Manager, Log: s.log, Resolve: g.Engine.Resolve, CheckSize: g.CheckSize})
+	s.addStation()
 	for name, settings := range s.config.Remotes {
 		driver, err := s.remoteDriver(name, settings)
 		if err != nil {
@@ -36,6 +37,6 @@ func (s *server) remoteDriver(name string, settings *configs.Remote) (forward.Dr
 	case "stomp", "stomps":
 		return activemq.New(name, settings)
 	default:
-		return s.soapRemote(name, settings)
+		return s.station.Driver(name, settings), nil
 	}
 }

@@ -8,6 +8,7 @@ func (s *server) addSOAP() error {
 	if err != nil {
 		return err
 	}
+	s.receiveTransfers(door)
 	s.routes.Handle("POST "+soap.Path, door)
 	s.routes.Handle("GET "+soap.Path, door)
 	s.parts = append(s.parts, part{stop: door.Close})

@@ -105,11 +105,14 @@ func (m *Message) Loaded() bool { return int64(len(m.Body)) == m.Size() }
 
 // Open returns a reader of a message's body. Any goroutine may use it, until
 // Send or Recover returns.
-func (a *Attempt) Open(ctx context.Context, msg *Message) io.Reader {
+func (a *Attempt) Open(ctx context.Context, msg *Message) io.Reader { return a.OpenAt(ctx, msg, 0) }
+
+// OpenAt is Open from an offset.
+func (a *Attempt) OpenAt(ctx context.Context, msg *Message, from int64) io.Reader {
 	if msg.Loaded() {
-		return bytes.NewReader(msg.Body)
+		return bytes.NewReader(msg.Body[from:])
 	}
-	return &bodyReader{size: msg.Size(), fetch: func(offset int64) ([]byte, error) {
+	return &bodyReader{offset: from, size: msg.Size(), fetch: func(offset int64) ([]byte, error) {
 		var piece []byte
 		held := false
 		err := a.manager.Do(ctx, func(tx *manager.Tx) {

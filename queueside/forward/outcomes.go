@@ -58,7 +58,7 @@ func (r *remote) conclude(tx *manager.Tx, t *Transaction, wasAlone bool) (ended 
 	if t.Outcome != Refused {
 		return false
 	}
-	switch lasting := !passing(t.Refusal); {
+	switch lasting := !Passing(t.Refusal); {
 	case t.Direct() && !t.Begun && (lasting || wasAlone), !t.Direct() && lasting:
 		r.giveUp(tx, t, t.Refusal)
 		return true
@@ -71,9 +71,9 @@ func (r *remote) conclude(tx *manager.Tx, t *Transaction, wasAlone bool) (ended 
 	return false
 }
 
-// passing reports whether a refusal may end with nobody's help.
-func passing(refusal *queueside.Refusal) bool {
-	return slices.Contains([]queueside.Code{queueside.QueueFull, queueside.StoreFull, queueside.Unavailable}, refusal.Code)
+// Passing reports whether a refusal may end with nobody's help.
+func Passing(refusal *queueside.Refusal) bool {
+	return refusal != nil && slices.Contains([]queueside.Code{queueside.QueueFull, queueside.StoreFull, queueside.Unavailable}, refusal.Code)
 }
 
 // giveUp backs a direct transaction out, and dead-letters a forwarded one.
