@@ -39,7 +39,7 @@ func rootCommand() *cobra.Command {
 	root.SetFlagErrorFunc(func(cmd *cobra.Command, err error) error {
 		return fmt.Errorf("%w; see %s --help", err, cmd.CommandPath())
 	})
-	root.AddCommand(serveCommand(), checkCommand(), userCommand(), versionCommand())
+	root.AddCommand(serveCommand(), checkCommand(), userCommand(), queueCommand(), txCommand(), versionCommand())
 	root.AddCommand(deviceCommands()...)
 	root.AddCommand(maintenanceCommands()...)
 	return root
