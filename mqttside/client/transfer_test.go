@@ -95,6 +95,23 @@ func TestForgottenPartsAreSentAgain(t *testing.T) {
 	r.expect(t, "q")
 }
 
+func TestResumeCommitsOnce(t *testing.T) {
+	r := newRig(t, gatewaytest.Open, client.Options{FragmentBytes: 1000})
+	for _, size := range []int{0, 1000, 4500} {
+		name, m := r.NewName(), client.Message{Body: noiseBytes(size)}
+		must(t, r.Resume(r.ctx, name, client.Put("q", m)))
+		must(t, r.Resume(r.ctx, name, client.Put("q", m)))
+		r.expect(t, "q", string(m.Body))
+		if err := r.Resume(r.ctx, name, client.Put("q", client.Text("other"))); client.Code(err) != queueside.IDReused {
+			t.Errorf("another message under the name: %v", err)
+		}
+	}
+	if err := r.Resume(r.ctx, "pipe", client.Put("q", client.Message{Stream: noise(10)})); err == nil {
+		t.Error("a stream that cannot seek was taken")
+	}
+	r.expect(t, "q")
+}
+
 func TestBrokenSourceCommitsNothing(t *testing.T) {
 	r := newRig(t, gatewaytest.Open+"limits: {message: 50000}", client.Options{FragmentBytes: 1000})
 	for _, size := range []int{10, 1000, 4500} {

@@ -39,12 +39,7 @@ func (c *Client) startOperation(ctx context.Context, tx string, op *Operation) (
 	}
 
 	u := &upload{client: c, op: op, tx: tx, msg: c.NewName(), source: source, buffer: make([]byte, size)}
-	if seeker, ok := source.(io.Seeker); ok {
-		if origin, err := seeker.Seek(0, io.SeekCurrent); err == nil { // A pipe cannot.
-			u.seeker, u.origin = seeker, origin
-		}
-	}
-	u.reader = bufio.NewReader(source)
+	u.open()
 	body, last, err := u.read()
 	switch {
 	case err != nil:
@@ -72,6 +67,16 @@ type upload struct {
 
 	inFlight []*request
 	stored   int64
+}
+
+// open starts reading, and notes where the source starts if it can go back there.
+func (u *upload) open() {
+	if seeker, ok := u.source.(io.Seeker); ok {
+		if origin, err := seeker.Seek(0, io.SeekCurrent); err == nil { // A pipe cannot.
+			u.seeker, u.origin = seeker, origin
+		}
+	}
+	u.reader = bufio.NewReader(u.source)
 }
 
 // read returns the next fragment's body, and whether the source ends there.
@@ -125,9 +130,13 @@ func (u *upload) run(ctx context.Context, body []byte) (_ *request, err error) {
 		return nil, err
 	}
 	hash.Write(body)
-	final := u.fragment(part, bytes.Clone(body))
-	final.Last, final.SHA256 = true, hash.Sum(nil)
-	return u.complete(ctx, final)
+	return u.complete(ctx, u.lastFragment(part, body, hash.Sum(nil)))
+}
+
+func (u *upload) lastFragment(part uint32, body, checksum []byte) *wire.Command {
+	command := u.fragment(part, bytes.Clone(body))
+	command.Last, command.SHA256 = true, checksum
+	return command
 }
 
 // complete sends the last fragment, and fills any gaps that it meets.

@@ -75,3 +75,18 @@ holds q ab
 > publish id=3 topic=/proxy/queues/q body=never
 < error code=SECURITY_ERROR_PUBLISH_NOT_ALLOWED
 holds q
+
+> put id=4 quiet queue=q body=never
+< error code=BAD_COMMAND
+
+# A malformed operation may have been new work under an old name.
+> put tx=B id=1 queue=q priority=11
+< error state=committed code=BAD_COMMAND
+> commit tx=B
+< error state=committed code=TX_FINISHED
+> status tx=B
+< ok state=committed
+
+> {"op":"begin","tx":5,"timeout":"50ms"}
+< {"status":"ok"}
+< {"status":"error","op":"timeout","tx":5,"state":"backed_out","code":"TX_FINISHED"}
