@@ -151,8 +151,11 @@ func newSecureSite(t *testing.T, ca *servertest.CA, protocol string) (s *site, a
 func TestTLSWithAClientCertificate(t *testing.T) {
 	t.Parallel()
 	ca := servertest.NewCA(t)
-	s, addr := newSecureSite(t, ca, "mqtt")
 	own := ca.Client(t, "txgate")
-	s.gateway("tcp://"+s.link.Addr, fmt.Sprintf("tls://%s\n    tls: {ca: %q, cert: %q, key: %q}", addr, ca.CertFile, own.CertFile, own.KeyFile))
-	s.device("till-7").Expect("put id=1 queue=orders body=tea", "ok state=committed")
+	for scheme, protocol := range map[string]string{"tls": "mqtt", "wss": "websockets"} {
+		s, addr := newSecureSite(t, ca, protocol)
+		g := s.gateway("tcp://"+s.link.Addr, fmt.Sprintf("%s://%s\n    tls: {ca: %q, cert: %q, key: %q}", scheme, addr, ca.CertFile, own.CertFile, own.KeyFile))
+		g.WaitLog(connected)
+		s.device("till-7").Expect("put id=1 queue=orders body=tea", "ok state=committed")
+	}
 }
