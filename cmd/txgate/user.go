@@ -42,6 +42,7 @@ func userCommand() *cobra.Command {
 			}
 			return configs.ValidUserName(args[0])
 		}
+		sub.ValidArgsFunction = flags.complete
 		cmd.AddCommand(sub)
 	}
 	return cmd

@@ -28,6 +28,14 @@ func (f *PasswordFile) Line(user string) int {
 	return 0
 }
 
+// Names lists the users.
+func (f *PasswordFile) Names() (names []string) {
+	for _, entry := range f.entries {
+		names = append(names, entry.user)
+	}
+	return names
+}
+
 // With returns the text with the user's line replaced or added.
 func (f *PasswordFile) With(user string, hash configs.Hash) ([]byte, error) {
 	if strings.Contains(user, ":") || strings.HasPrefix(user, "#") {

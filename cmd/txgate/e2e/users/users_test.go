@@ -98,6 +98,18 @@ users: {root: {admin: true, deny: {get: [ordres]}}}
 	s.run(false, "", "check", `txgate.yaml:1: unknown key "queus"; did you mean "queues"?`, "txgate.yaml:3: mqtt.listen: 0.0.0.0:1883 is not on loopback")
 }
 
+func TestCompletion(t *testing.T) {
+	s := newSite(t, "password_file: passwd\nusers: {bob: {}, al: {admin: true}}\n")
+	s.write("passwd", "al:"+gatewaytest.Hash("x")+"\ncy:"+gatewaytest.Hash("x")+"\n")
+	for typed, want := range map[string]string{"remove": "al\nbob\ncy\n:", "explain al": "put\n", "add": ":"} {
+		cmd := gatewaytest.Command(t, append(strings.Fields("__complete user --config txgate.yaml "+typed), "")...)
+		cmd.Dir = s.dir
+		if got := gatewaytest.Finish(t, cmd).Stdout; !strings.HasPrefix(got, want) {
+			t.Errorf("user %s: got %q, want %q", typed, got, want)
+		}
+	}
+}
+
 func TestUsersInTheConfig(t *testing.T) {
 	const original = `# The shop
 store: ${TXGATE_UNSET_SECRET}
