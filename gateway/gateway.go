@@ -76,6 +76,7 @@ func New(config *configs.Config, authority *access.Authority, m *manager.Manager
 	g.Engine.OnChange(g.recheck)
 	m.OnReset(g.waiting.clear)
 	g.serveCommandQueues()
+	g.serveVerdicts()
 	return g
 }
 

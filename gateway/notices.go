@@ -39,13 +39,19 @@ func (g *Gateway) OnNotice(door Door, deliver func(tx *manager.Tx, notice *Notic
 // returnAddress is kept with a transaction, for its notice.
 type returnAddress struct {
 	door Door
+	// gateway is the one that took a commit which may be pending.
+	gateway string
 	Notice
 }
 
-func (r *Request) returnAddress() *returnAddress {
-	return &returnAddress{door: r.Door, Notice: Notice{
+func (r *Request) returnAddress(tx *manager.Tx) *returnAddress {
+	a := &returnAddress{door: r.Door, Notice: Notice{
 		Slash: r.Slash, Reply: r.reply(&engine.Result{}), replyTo: r.replyTo, corr: r.corr,
 	}}
+	if r.mayBePending() {
+		a.gateway = tx.Gateway()
+	}
+	return a
 }
 
 func (a *returnAddress) names() [4]*wire.Name {
@@ -64,6 +70,7 @@ func (a *returnAddress) encode() []byte {
 	}
 	e.Text(a.replyTo)
 	e.Text(a.corr)
+	e.Text(a.gateway)
 	return e
 }
 
@@ -73,7 +80,7 @@ func decodeReturnAddress(value []byte) (a returnAddress, ok bool) {
 	for _, name := range a.names() {
 		*name = wire.Name{Text: d.Text(), Number: d.Bool()}
 	}
-	a.replyTo, a.corr = d.Text(), d.Text()
+	a.replyTo, a.corr, a.gateway = d.Text(), d.Text(), d.Text()
 	return a, d.Err() == nil && a.door < doors
 }
 
@@ -81,6 +88,9 @@ func (g *Gateway) notify(tx *manager.Tx, ending *engine.Ending) {
 	a, ok := decodeReturnAddress(ending.Return)
 	if !ok {
 		return // It was opened by a door that has no commands.
+	}
+	if passVerdict(tx, a.gateway, ending) {
+		return
 	}
 	if !ending.WasPending {
 		timeout := wire.Reply{JSON: a.Reply.JSON, Op: wire.Timeout, Tx: a.Reply.Tx}

@@ -36,7 +36,7 @@ func (r *Request) execute(tx *manager.Tx) engine.Result {
 		return engine.Result{Refusal: request.Refusal}
 	}
 	if c.Begin || c.Verb == wire.Begin || r.mayBePending() {
-		request.Return = r.returnAddress().encode()
+		request.Return = r.returnAddress(tx).encode()
 	}
 	if r.malformed != nil {
 		return r.executeMalformed(tx)

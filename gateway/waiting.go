@@ -45,6 +45,8 @@ type waiter struct {
 type waitingRoom struct {
 	byClient map[engine.Client][]*waiter
 	byUser   map[string]int
+	// verdicts are the keys of those that other gateways have left.
+	verdicts []string
 }
 
 func (room *waitingRoom) clear() {
@@ -147,6 +149,9 @@ func (w *waiter) expire(tx *manager.Tx) {
 
 // settled answers a commit whose verdict another gateway has recorded.
 func (w *waiter) settled(tx *manager.Tx) bool {
+	if w.r.g.collectVerdicts(tx); w.left {
+		return true
+	}
 	result := w.r.g.Engine.Status(tx, &w.r.request)
 	if result.State == queueside.Pending {
 		return false

@@ -34,6 +34,9 @@ func reserved(name string) bool {
 // ActiveMQ has no escapes for the names of headers.
 var nameEscaper = strings.NewReplacer(":", "%3A", "\n", "%0A", "\r", "%0D", "\x00", "%00")
 
+// topicSpelling is that of ActiveMQ's own MQTT door.
+var topicSpelling = strings.NewReplacer("/", ".", ".", "/", "*", "+", ">", "#")
+
 func queueDestination(queue string) stomp.Header {
 	return stomp.Header{Name: "destination", Value: "/queue/" + queue}
 }
@@ -42,13 +45,13 @@ func destination(to queueside.Destination) stomp.Header {
 	if to.Queue != "" {
 		return queueDestination(to.Queue)
 	}
-	return stomp.Header{Name: "destination", Value: "/topic/" + forward.DottedTopic(to.Topic)}
+	return stomp.Header{Name: "destination", Value: "/topic/" + topicSpelling.Replace(to.Topic)}
 }
 
 // plainTopic reports whether ActiveMQ would read a topic as just that one. Its
-// names have lists, options, wildcards and prefixes such as queue://.
+// names have lists, options and prefixes such as queue://.
 func plainTopic(topic string) bool {
-	return !strings.ContainsAny(topic, ",?*>") && !strings.Contains(topic, ":..") && !strings.HasPrefix(topic, "ID:") &&
+	return !strings.ContainsAny(topic, ",?") && !strings.Contains(topic, ":..") && !strings.HasPrefix(topic, "ID:") &&
 		!strings.ContainsFunc(topic, unicode.IsControl) && strings.TrimSpace(topic) == topic
 }
 
@@ -60,7 +63,7 @@ func (d *Driver) Fits(to queueside.Destination, msg *queueside.Message) *queuesi
 	case strings.HasPrefix(to.Queue, d.settings.TokenQueues+"."):
 		return queueside.Refuse(queueside.PutNotAllowed, "That queue is the gateway's own. Use another.")
 	case !plainTopic(to.Topic):
-		return queueside.Refuse(queueside.Unsupported, "%s reads more into that topic than a name. Avoid , ? * > and outer spaces.", d.name)
+		return queueside.Refuse(queueside.Unsupported, "%s reads more into that topic than a name. Avoid commas, ? and outer spaces.", d.name)
 	case !utf8.ValidString(msg.Corr):
 		return queueside.Refuse(queueside.Unsupported, "%s takes only text as corr. Encode it.", d.name)
 	case msg.HeaderSize() < stomp.MaxHeaderLine/4 && len(msg.Props) < stomp.MaxHeaders-ownHeaders:
@@ -85,8 +88,11 @@ func appendHeaders(headers []stomp.Header, msg *forward.Message) []stomp.Header 
 	add(forward.FromHeader, msg.From)
 	add("content-type", msg.Type)
 	add("correlation-id", msg.Corr)
+	// STOMP consumers are not shown a message's group, so it is a header as well.
+	add(forward.SessionHeader, msg.Session)
 	add("JMSXGroupID", msg.Session)
 	if msg.End {
+		add(forward.EndHeader, "true")
 		// A sequence number of -1 closes the message group.
 		add("JMSXGroupSeq", "-1")
 	}
@@ -122,10 +128,6 @@ func pulled(f *stomp.Frame) forward.Pulled {
 			if number > 0 {
 				msg.TTL = max(time.Until(time.UnixMilli(number)), time.Millisecond)
 			}
-		case "JMSXGroupID":
-			msg.Session = h.Value
-		case "JMSXGroupSeq":
-			msg.End = number < 0
 		default:
 			if h.Name == "type" || !slices.Contains(brokerHeaders, h.Name) {
 				forward.AddHeader(&msg, h.Name, h.Value)

@@ -57,11 +57,6 @@ func AddHeader(msg *queueside.Message, name, value string) {
 	}
 }
 
-var dotsAndSlashes = strings.NewReplacer("/", ".", ".", "/")
-
-// DottedTopic spells an MQTT topic as RabbitMQ's and ActiveMQ's own MQTT doors do.
-func DottedTopic(topic string) string { return dotsAndSlashes.Replace(topic) }
-
 // Denied is the refusal of a destination for which the remote gives no right.
 func Denied(remote string, to queueside.Destination) *queueside.Refusal {
 	if to.Queue != "" {

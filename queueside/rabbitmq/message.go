@@ -52,12 +52,13 @@ func (d *Driver) Fits(to queueside.Destination, msg *queueside.Message) *queuesi
 	return nil
 }
 
-// route returns where a destination's messages are published.
+// route returns where a destination's messages are published. A topic is spelled as
+// the MQTT plugin spells it, which leaves its dots as they are.
 func route(to queueside.Destination) (exchange, key string) {
 	if to.Queue != "" {
 		return "", to.Queue
 	}
-	return topicExchange, forward.DottedTopic(to.Topic)
+	return topicExchange, strings.ReplaceAll(to.Topic, "/", ".")
 }
 
 func publishing(ctx context.Context, attempt *forward.Attempt, msg *forward.Message) (amqp.Publishing, error) {

@@ -12,9 +12,9 @@ import (
 	"github.com/txgate/txgate/queueside/forward"
 )
 
-// A quorum queue that has no leader, as just after a restart, drops a publish and
-// never answers it. Sending again may double a message, so the wait is long, allows
-// for a slow link, and doubles each time that it is in vain.
+// A quorum queue that has no leader neither confirms nor rejects a publish, and
+// must not hold up the others. Sending again may double a message, so the wait is
+// long, allows for a slow link, and doubles each time that it is in vain.
 const (
 	confirmPatience       = 10 * time.Second
 	slowestBytesPerSecond = 32 << 10

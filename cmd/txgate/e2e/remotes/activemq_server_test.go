@@ -102,9 +102,9 @@ func (c *stompClient) request(command string, body []byte, headers ...stomp.Head
 	}
 }
 
-func (c *stompClient) subscribe(destination string) {
+func (c *stompClient) subscribe(destination string, headers ...stomp.Header) {
 	c.t.Helper()
-	c.request("SUBSCRIBE", nil, header("id", "1"), header("destination", destination), header("ack", "client-individual"))
+	c.request("SUBSCRIBE", nil, append(headers, header("id", "1"), header("destination", destination), header("ack", "client-individual"))...)
 }
 
 func (c *stompClient) take() *stomp.Frame {

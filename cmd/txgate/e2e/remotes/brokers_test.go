@@ -4,6 +4,8 @@ package remotes
 
 import (
 	"fmt"
+	"io"
+	"net"
 	"net/url"
 	"slices"
 	"sync/atomic"
@@ -132,3 +134,22 @@ func check(t *testing.T, err error) {
 }
 
 const patience = servertest.Patience / 2
+
+// relay leads a listener's connections to a target, and returns its address. Back
+// copies what the target sends.
+func relay(t *testing.T, listener net.Listener, target string, back func(client, server net.Conn)) string {
+	t.Cleanup(func() { listener.Close() })
+	go func() {
+		for {
+			client, err := listener.Accept()
+			if err != nil {
+				return
+			}
+			if server, err := net.Dial("tcp", target); err == nil {
+				go func() { io.Copy(server, client); server.Close() }()
+				go func() { back(client, server); client.Close() }()
+			}
+		}
+	}()
+	return listener.Addr().String()
+}

@@ -120,22 +120,5 @@ func terminateTLS(t *testing.T, ca *servertest.CA, target string) string {
 	check(t, err)
 	listener, err := tls.Listen("tcp", "127.0.0.1:0", &tls.Config{Certificates: []tls.Certificate{certificate}})
 	check(t, err)
-	t.Cleanup(func() { listener.Close() })
-	relay := func(to, from net.Conn) {
-		io.Copy(to, from)
-		to.Close()
-	}
-	go func() {
-		for {
-			client, err := listener.Accept()
-			if err != nil {
-				return
-			}
-			if server, err := net.Dial("tcp", target); err == nil {
-				go relay(server, client)
-				go relay(client, server)
-			}
-		}
-	}()
-	return listener.Addr().String()
+	return relay(t, listener, target, func(client, server net.Conn) { io.Copy(client, server) })
 }

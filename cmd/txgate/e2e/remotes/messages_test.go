@@ -23,11 +23,6 @@ func TestMessageFieldsBecomeNativeHeaders(t *testing.T) {
 			t.Errorf("the fields are %s, want %s", got, want)
 		}
 		want := map[string]string{"note": "a\nb:c\\n é", "from": "anonymous", "p.from": "mallory", "session": "s1", "end": "true"}
-		if b.scheme == "stomp" {
-			delete(want, "session")
-			delete(want, "end")
-			want["JMSXGroupID"], want["JMSXGroupSeq"] = "s1", "-1"
-		}
 		for name, value := range want {
 			if m.headers[name] != value {
 				t.Errorf("the header %s is %q, want %q", name, m.headers[name], value)
@@ -71,8 +66,7 @@ func TestPublishesAndMulticastsRunInTheRemotesCommit(t *testing.T) {
 	t.Parallel()
 	eachBroker(t, func(t *testing.T, b *broker) {
 		level, first, second := newName("t"), b.NewQueue(t), b.NewQueue(t)
-		// Slashes and dots change places.
-		topic, next := "far/"+level+"/v1.2", b.listen(t, "far."+level+".v1/2")
+		topic, next := "far/"+level+"/news", b.listen(t, "far."+level+".news")
 		groups := fmt.Sprintf("groups: {all: {queues: [%s, %s], topics: [%s]}}\n", first, second, topic)
 		d := remotetest.Start(t, &b.Remote, groups+gatewaytest.Open, `topics: ["far/#"]`).Device("till")
 		d.Subscribe(topic)
@@ -96,17 +90,35 @@ func TestPublishesAndMulticastsRunInTheRemotesCommit(t *testing.T) {
 	})
 }
 
-func TestRabbitMQsMQTTSubscribersSeeTheDevicesTopic(t *testing.T) {
+func TestTopicsMapToAmqTopicAsRabbitMQsMQTTPluginMapsThem(t *testing.T) {
 	t.Parallel()
 	r := needRabbitMQ(t)
 	d := r.start(t, `topics: ["far/#", "/far/#"]`).Device("till")
 	theirs := gatewaytest.Connect(t, "tcp://"+r.server.MQTTAddr, "theirs", gatewaytest.Login(servertest.Admin, servertest.AdminPassword))
-	for _, topic := range []string{"/far/happy/christmas", "far/v1.2/été", "far//gap/"} {
+	for topic, key := range map[string]string{"/far/happy/christmas": ".far.happy.christmas", "far/v1.2/été": "far.v1.2.été", "far//gap/": "far..gap."} {
+		next := r.listen(t, key)
+		theirs.Publish(topic, "by the plugin")
 		theirs.Subscribe(topic)
-		remotetest.Expect(t, d, "publish topic="+topic+" body=hello", "ok state=committed")
-		if m := theirs.Next(); m.Topic() != topic || string(m.Payload()) != "hello" || m.Qos() != 1 {
-			t.Errorf("%s arrived as %q on %s at QoS %d", topic, m.Payload(), m.Topic(), m.Qos())
+		remotetest.Expect(t, d, "publish topic="+topic+" body=by the gateway", "ok state=committed")
+		if first, second := next(), next(); first != "by the plugin" || second != "by the gateway" {
+			t.Errorf("the key %s got %q and %q", key, first, second)
 		}
+		if m := theirs.Next(); string(m.Payload()) != "by the gateway" || m.Qos() != 1 {
+			t.Errorf("the plugin's subscriber of %s got %q at QoS %d", topic, m.Payload(), m.Qos())
+		}
+	}
+}
+
+func TestAtActiveMQASessionIsAMessageGroupAndATopicHasNoWildcards(t *testing.T) {
+	t.Parallel()
+	a := needActiveMQ(t)
+	queue, next := a.NewQueue(t), a.listen(t, "far.v1/2.+.#")
+	d := a.start(t, `topics: ["far/#"]`).Device("till")
+	remotetest.Expect(t, d, fmt.Sprintf("batch\nput queue=%s body=alone\nput queue=%[1]s session=s1 end body=grouped\npublish topic=far/v1.2/*/> body=news", queue), "ok")
+	c := a.connect(t)
+	c.subscribe("/queue/"+queue, header("selector", "JMSXGroupID = 's1' AND JMSXGroupSeq = -1"))
+	if selected, published := string(c.take().Body), next(); selected != "grouped" || published != "news" {
+		t.Errorf("the selector found %q, and the topic had %q", selected, published)
 	}
 }
 

@@ -148,6 +148,11 @@ func TestADeviceGetsItsVerdictFromAGatewayThatDoesNotDoTheSending(t *testing.T) 
 			t.Errorf("the final reply is %q", final)
 		}
 
+		doomed := b.newSmallQueue(t)
+		remotetest.Expect(t, d, "put tx=Z begin id=1 queue="+doomed+" body=lost", "ok op=put")
+		code := b.spoil(t, doomed)
+		remotetest.Expect(t, d, "commit tx=Z", "error state=backed_out code="+code)
+
 		// The other gateway takes over a commit that the leader left in doubt.
 		remotetest.Expect(t, d, "put tx=Y begin id=1 queue="+queue+" body="+remotetest.LastBody, "ok")
 		step := b.Steps[len(b.Steps)-1]

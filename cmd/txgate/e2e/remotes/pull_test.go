@@ -17,7 +17,7 @@ func pulling(source, target string) string {
 
 func identified(bodies []string) (messages []native) {
 	for _, body := range bodies {
-		messages = append(messages, native{id: body, body: body})
+		messages = append(messages, native{id: fmt.Sprintf("%.9s", body), body: body})
 	}
 	return messages
 }

@@ -1,7 +1,10 @@
 package remotes
 
 import (
+	"bytes"
 	"fmt"
+	"os"
+	"path/filepath"
 	"sync"
 	"testing"
 	"time"
@@ -14,6 +17,9 @@ import (
 
 // rabbitMaxMessage is the test server's max_message_size.
 const rabbitMaxMessage = 3 << 20
+
+// confirmFrame is the length, class and method of a basic.ack.
+const confirmFrame = "\x00\x0d\x00\x3c\x00\x50"
 
 type rabbitMQ struct {
 	*broker
@@ -52,7 +58,7 @@ var sharedRabbitMQ = sync.OnceValues(func() (*rabbitMQ, error) {
 				{Name: "the rehearsal", Way: servertest.ToServer, Pattern: "\x00\x5a\x00\x1e\xce"},
 				{Name: "the rehearsal's answer", Way: servertest.ToClient, Pattern: "\x00\x5a\x00\x1f\xce"},
 				{Name: "the first message", Way: servertest.ToServer, Pattern: remotetest.FirstBody},
-				{Name: "a confirm", Way: servertest.ToClient, Pattern: "\x00\x0d\x00\x3c\x00\x50"},
+				{Name: "a confirm", Way: servertest.ToClient, Pattern: confirmFrame},
 				{Name: "the last message", Way: servertest.ToServer, Pattern: remotetest.LastBody},
 			},
 		},
@@ -87,18 +93,31 @@ func (r *rabbitMQ) declare(t *testing.T, arguments amqp.Table) string {
 	return queue.Name
 }
 
+// newLastingQueue waits until RabbitMQ has written a new quorum queue's name. It
+// does that late, and if it is killed before then, the queue never works again.
+func (r *rabbitMQ) newLastingQueue(t *testing.T) string {
+	t.Helper()
+	queue := r.NewQueue(t)
+	files, _ := filepath.Glob(filepath.Join(r.server.Dir, "data", "*", "quorum", "*", "names.dets"))
+	for deadline := time.Now().Add(patience); len(files) == 1 && time.Now().Before(deadline); time.Sleep(20 * time.Millisecond) {
+		if names, _ := os.ReadFile(files[0]); bytes.Contains(names, []byte("_"+queue)) {
+			return queue
+		}
+	}
+	t.Fatalf("RabbitMQ did not write the name %s to %q", queue, files)
+	return ""
+}
+
 func (r *rabbitMQ) consumeQueue(t *testing.T, queue string, more func(native) bool) {
 	t.Helper()
 	ch := r.channel(t)
 	defer ch.Close()
-	// A message that is fetched ahead and then returned could lose its place.
-	for deadline := time.Now().Add(patience); time.Now().Before(deadline); {
-		d, found, err := ch.Get(queue, true)
-		check(t, err)
-		if !found {
-			time.Sleep(5 * time.Millisecond)
-			continue
-		}
+	defer time.AfterFunc(patience, func() { ch.Close() }).Stop()
+	// What is fetched ahead and not acknowledged goes back to its place.
+	deliveries, err := ch.Consume(queue, "", false, false, false, false, nil)
+	check(t, err)
+	for d := range deliveries {
+		check(t, d.Ack(false))
 		m := native{
 			id: d.MessageId, body: string(d.Body), contentType: d.ContentType, corr: d.CorrelationId, replyTo: d.ReplyTo,
 			priority: int(d.Priority), persistent: d.DeliveryMode == amqp.Persistent, expires: d.Expiration != "",

@@ -142,7 +142,7 @@ func TestActiveMQIsNeverGivenANameThatItWouldReadAsMore(t *testing.T) {
 	g := gatewaytest.Start(t, gatewaytest.Open+fmt.Sprintf("remotes: {far: {url: %q, queues: ['*'], topics: ['#']}}",
 		a.urlAs(servertest.Admin, servertest.AdminPassword, a.Addr)))
 	d := g.Device("till")
-	for _, topic := range []string{"far/a,far/b", "far/*", "far/>", "far/a?consumer.retroactive=true", "queue:..far/a", "queue://far/a"} {
+	for _, topic := range []string{"far/a,far/b", "far/a?consumer.retroactive=true", "queue:..far/a", "ID:far"} {
 		d.Expect("publish topic="+topic, "error code=UNSUPPORTED")
 	}
 	d.Expect("put queue=txgate.tokens.admin.x body=none", "error code=SECURITY_ERROR_PUT_NOT_ALLOWED")
