@@ -82,7 +82,7 @@ func cannotRegister(reason string) *soap.Fault {
 func (e *enlisting) run(tx *manager.Tx) Result {
 	user := e.r.Principal.Name()
 	p, request := loadParticipant(tx, user, e.id), transactionRequest(user, e.id)
-	switch state := e.d.g.Engine.Status(tx, &request).State; {
+	switch state := e.d.twoPhase(tx, p).state; {
 	case state == queueside.Open:
 		return Result{}
 	case state != "":

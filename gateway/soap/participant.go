@@ -27,13 +27,15 @@ type participant struct {
 	url         string
 	coordinator soap.Endpoint
 	repeatAfter time.Duration
+	// imposed is the outcome that an operator chose in the coordinator's stead.
+	imposed queueside.State
 }
 
 func loadParticipant(tx *manager.Tx, user, id string) *participant {
 	r, d := loadRecord(tx, transactions.key(user, id))
 	p := &participant{
 		record: r, id: id, version: soap.Namespace(d.Text()), url: d.Text(),
-		coordinator: decodeEndpoint(d), repeatAfter: time.Duration(d.Int()),
+		coordinator: decodeEndpoint(d), repeatAfter: time.Duration(d.Int()), imposed: queueside.State(d.Text()),
 	}
 	p.user = user
 	r.decoded(tx, d)
@@ -46,6 +48,7 @@ func (p *participant) store(tx *manager.Tx) {
 	e.Text(p.url)
 	encodeEndpoint(&e, p.coordinator)
 	e.Int(int64(p.repeatAfter))
+	e.Text(string(p.imposed))
 	p.save(tx, e)
 }
 
@@ -64,7 +67,7 @@ type twoPhase struct {
 
 func (d *Door) twoPhase(tx *manager.Tx, p *participant) *twoPhase {
 	t := &twoPhase{participant: p, d: d, tx: tx, request: transactionRequest(p.user, p.id)}
-	t.state = d.g.Engine.Status(tx, &t.request).State
+	t.state = cmp.Or(p.imposed, d.g.Engine.Status(tx, &t.request).State)
 	return t
 }
 
@@ -107,7 +110,7 @@ func (d *Door) coordinate(tx *manager.Tx, r *Request, step func(*twoPhase) *soap
 func (t *twoPhase) prepare() *soap.Fault {
 	e, allowed := t.d.g.Engine, t.d.g.Allowed(t.d.g.Authority.Principal(t.user, ""))
 	switch {
-	case t.state == queueside.Pending:
+	case t.state == queueside.Pending, t.imposed == queueside.Committed:
 		t.tell("Prepared")
 	case t.state != queueside.Open:
 		t.abort()
@@ -133,22 +136,33 @@ func (t *twoPhase) vote() {
 }
 
 func (t *twoPhase) commit() *soap.Fault {
-	switch {
-	case t.state == queueside.Pending:
-		t.d.g.Engine.Resolve(t.tx, engine.Verdict(t.request.Client, t.request.Name), nil)
-	case t.state == queueside.BackedOut:
-		return wsat.Fault("InconsistentInternalState", "The transaction was rolled back here, so it cannot commit.")
-	case t.stored:
-		t.abort()
-		return wscoor.Fault("InvalidState", "Commit came before Prepare, so the transaction is rolled back.")
+	switch t.state {
+	case queueside.Pending:
+		t.resolve(nil)
+	case queueside.BackedOut:
+		return t.inconsistent()
+	case queueside.Committed:
+	default:
+		if t.stored {
+			t.abort()
+			return wscoor.Fault("InvalidState", "Commit came before Prepare, so the transaction is rolled back. Begin another.")
+		}
 	}
 	t.tell("Committed")
 	return nil
 }
 
 func (t *twoPhase) rollback() *soap.Fault {
+	if t.imposed == queueside.Committed {
+		return t.inconsistent()
+	}
 	t.abort()
 	return nil
+}
+
+func (t *twoPhase) inconsistent() *soap.Fault {
+	t.d.g.Log.Warn("a coordinator decided against the outcome of an atomic transaction; reconcile its work by hand", "user", t.user, "tx", t.id, "state", t.state)
+	return wsat.Fault("InconsistentInternalState", "The transaction is %s here already. Reconcile its work by hand.", t.state)
 }
 
 // abort undoes whatever is unfinished. It says Aborted even of a transaction that
@@ -156,13 +170,20 @@ func (t *twoPhase) rollback() *soap.Fault {
 func (t *twoPhase) abort() {
 	switch {
 	case t.state == queueside.Pending:
-		refusal := queueside.Refuse(queueside.TxFinished, "Its coordinator rolled it back.")
-		t.d.g.Engine.Resolve(t.tx, engine.Verdict(t.request.Client, t.request.Name), refusal)
-	case t.stored:
+		t.resolve(queueside.Refuse(queueside.TxFinished, "Its coordinator rolled it back."))
+	case t.stored && t.imposed == "":
 		// This also marks the name of one that is still registering.
 		t.d.g.Engine.Backout(t.tx, &t.request)
 	}
 	t.tell("Aborted")
+}
+
+// resolve carries out the coordinator's decision. It clears up first, so any
+// other end of a prepared transaction is known to be an operator's.
+func (t *twoPhase) resolve(refusal *queueside.Refusal) {
+	t.d.settleSessions(t.tx, t.user, t.id, refusal == nil)
+	t.remove(t.tx)
+	t.d.g.Engine.Resolve(t.tx, engine.Verdict(t.request.Client, t.request.Name), refusal)
 }
 
 func (t *twoPhase) timeUp() {
@@ -172,7 +193,7 @@ func (t *twoPhase) timeUp() {
 	case queueside.Open:
 		t.abort()
 	default:
-		t.remove(t.tx) // Its registration never finished.
+		t.remove(t.tx) // Its registration never finished, or an operator ended it long ago.
 	}
 }
 
@@ -192,8 +213,12 @@ func (d *Door) ended(tx *manager.Tx, ending *engine.Ending) {
 		return
 	}
 	d.settleSessions(tx, p.user, p.id, ending.Result.State == queueside.Committed)
-	p.remove(tx)
-	if ending.Unasked && !ending.WasPending {
+	if ending.WasPending {
+		p.imposed, p.expires = ending.Result.State, tx.Now().Add(d.settings.IdleTimeout)
+		p.store(tx)
+		return
+	}
+	if p.remove(tx); ending.Unasked {
 		d.twoPhase(tx, p).tell("Aborted")
 	}
 }

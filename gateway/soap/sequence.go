@@ -138,6 +138,7 @@ func (d *Door) runNumbered(tx *manager.Tx, r *Request, work Work) Result {
 	number := r.Sequence.Number
 	switch {
 	case s.received.Has(number):
+		d.saveSequence(tx, s)
 		return s.acknowledge(repeatReply(tx, s.replyKey(number)))
 	case s.closed:
 		subcode := map[soap.Namespace]string{soap.RM10: "LastMessageNumberExceeded", soap.RM11: "SequenceClosed"}[s.rm]

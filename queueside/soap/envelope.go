@@ -1,6 +1,7 @@
 package soap
 
 import (
+	"cmp"
 	"mime"
 	"slices"
 
@@ -106,13 +107,14 @@ func (e *Envelope) ReadHeader(header *etree.Element) *Fault {
 	if len(blocks) > maxHeaders {
 		return Invalid("The Header has %d blocks. Send at most %d.", len(blocks), maxHeaders)
 	}
+	var unclear *Fault
 	for _, block := range blocks {
 		if !isBoolean(e.Version.Attr(block, "mustUnderstand")) {
-			return Invalid("The mustUnderstand of %.80s is not a boolean. Give 1 or 0.", block.Tag)
+			unclear = Invalid("The mustUnderstand of %.80s is not a boolean. Give 1 or 0.", block.Tag)
 		}
 	}
 	e.Headers = slices.DeleteFunc(blocks, func(block *etree.Element) bool { return !e.targetsUs(block) })
-	return e.readAddressing()
+	return cmp.Or(unclear, e.readAddressing())
 }
 
 func (e *Envelope) targetsUs(block *etree.Element) bool {

@@ -67,7 +67,9 @@ func ReadFilter(e *etree.Element) (Filter, *Fault) {
 func (f Filter) Matches(body []byte, contentType string) (matches bool, err error) {
 	// The library reports errors of evaluation by panicking.
 	defer func() {
-		if cause := recover(); cause != nil {
+		if cause := recover(); cause == any(errTooCostly) {
+			matches, err = false, errTooCostly
+		} else if cause != nil {
 			matches, err = false, fmt.Errorf("%v", cause)
 		}
 	}()
@@ -98,8 +100,9 @@ func (f Filter) compile() (*xpath.Expr, error) {
 	if err != nil {
 		return nil, err
 	}
-	// On its own first, so that it cannot close the bracket around it.
-	if _, err := xpath.CompileWithNS(Text(e), Scope(e)); err != nil {
+	// The library ignores what follows an expression. No stray text fits both
+	// kinds of bracket.
+	if _, err := xpath.CompileWithNS("*["+Text(e)+"]", Scope(e)); err != nil {
 		return nil, err
 	}
 	return xpath.CompileWithNS("boolean("+Text(e)+")", Scope(e))
