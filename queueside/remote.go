@@ -6,6 +6,10 @@ package queueside
 // last have Extra.More. The last has Extra.Verdict if a device awaits the answer.
 func RemoteQueue(remote string) string { return "$remote/" + remote }
 
+// SentQueue names the internal queue that keeps a copy of each message that a
+// remote has taken, while a later acknowledgement of it is awaited.
+func SentQueue(remote string) string { return "$remote-sent/" + remote }
+
 // Destination is a queue or a topic of a remote.
 type Destination struct{ Queue, Topic string }
 

@@ -18,6 +18,7 @@ type Remote struct {
 	BacklogBytes  int64     `json:"backlog_bytes"`
 	Held          int64     `json:"held" doc:"Of the backlog, those that wait for room there."`
 	AwaitingLogin int64     `json:"awaiting_login" doc:"Of the backlog, those that wait for their user to log in."`
+	Awaiting      int64     `json:"awaiting_acknowledgement" doc:"Messages that another txgate took, kept until their transfer or delivery is acknowledged."`
 	Pending       int64     `json:"pending" doc:"Transactions whose devices await its verdict."`
 	LastError     string    `json:"last_error,omitzero" doc:"The latest failure, which may be over."`
 	LastErrorAt   time.Time `json:"last_error_at,omitzero"`
@@ -58,7 +59,7 @@ func (d *Door) remotes(ctx context.Context) (RemoteList, error) {
 		list.Remotes = append(list.Remotes, Remote{
 			Name: s.Name, URL: s.URL, Mode: s.Mode, Connected: s.Connected, Standby: s.Standby,
 			Backlog: s.Backlog, BacklogBytes: s.BacklogBytes, Held: s.Held, AwaitingLogin: s.AwaitingLogin, Pending: s.Pending,
-			LastError: s.LastError, LastErrorAt: printable(s.LastErrorAt),
+			Awaiting: s.Awaiting, LastError: s.LastError, LastErrorAt: printable(s.LastErrorAt),
 			Delivered: s.Messages, BackedOut: s.BackedOut, DeadLettered: s.DeadLettered, Pulled: s.Pulled,
 		})
 	}

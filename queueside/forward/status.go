@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/txgate/txgate/configs"
+	"github.com/txgate/txgate/queueside"
 	"github.com/txgate/txgate/queueside/manager"
 )
 
@@ -23,6 +24,8 @@ type Status struct {
 	// Backlog is the messages that the remote has yet to take. Of those, Held wait
 	// for room there, and AwaitingLogin for a password that this gateway lacks.
 	Backlog, BacklogBytes, Held, AwaitingLogin int64
+	// Awaiting is the messages that it took, and has yet to acknowledge in full.
+	Awaiting int64
 	// Pending is the transactions taken up for sending whose devices await a verdict.
 	Pending int64
 	// LastError is the latest failure, which may be over.
@@ -46,6 +49,7 @@ func (r *remote) status(tx *manager.Tx) Status {
 		Name: r.name, URL: configs.RedactURL(r.settings.URL), Mode: r.settings.Mode,
 		Standby: !r.settings.AsUser && r.lines[""] == nil, Totals: r.totals,
 	}
+	s.Awaiting = tx.Stats(queueside.SentQueue(r.name)).Depth()
 	delayed := tx.Stats(r.delayedQueue())
 	s.Backlog, s.BacklogBytes = delayed.Depth(), delayed.Bytes
 	r.eachQueue(tx, func(user string, stats manager.Stats) {

@@ -13,8 +13,6 @@ import (
 )
 
 const (
-	// copiesKind names the queues whose claims are the copies.
-	copiesKind = "$remote-sent"
 	// maxGrace is the most that an acknowledgement may be late, for a message
 	// that arrived at the last moment.
 	maxGrace = time.Minute
@@ -49,7 +47,7 @@ func (s stage) note() uint64 {
 	return uint64(s.due) << 1
 }
 
-func (k *copies) queue() string { return copiesKind + "/" + k.remote }
+func (k *copies) queue() string { return queueside.SentQueue(k.remote) }
 
 func (k *copies) owner(attempt queueside.ID) string { return k.queue() + "/" + attempt.String() }
 
@@ -193,7 +191,7 @@ func forget(tx *manager.Tx, c *manager.Claim) {
 // fail moves a copy to its error queue. Its origin is the remote's own queue, so
 // that a redrive sends it again.
 func fail(tx *manager.Tx, c *manager.Claim, reason string) {
-	tx.DeadLetter(queueside.RemoteQueue(strings.TrimPrefix(c.Queue, copiesKind+"/")), &c.Message, reason)
+	tx.DeadLetter(queueside.RemoteQueue(strings.TrimPrefix(c.Queue, queueside.SentQueue(""))), &c.Message, reason)
 	forget(tx, c)
 }
 
