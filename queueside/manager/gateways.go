@@ -48,6 +48,9 @@ func (tx *Tx) Lead(role string) bool {
 func (tx *Tx) join() {
 	tx.gateway = queueside.NewID().String()
 	tx.renewLease()
+	if tx.former != "" && tx.Alive(tx.former) {
+		tx.writeLease(tx.former, 0) // Its claims and roles need not wait for missed beats.
+	}
 	for _, hook := range tx.m.hooks.start {
 		hook(tx)
 	}
@@ -55,20 +58,20 @@ func (tx *Tx) join() {
 
 func (tx *Tx) renewLease() {
 	tx.beats++
-	tx.writeLease(tx.beats)
+	tx.writeLease(tx.gateway, tx.beats)
 }
 
 // resign lets a peer take over at once. Beat zero is never a living one.
 func (tx *Tx) resign() {
-	tx.writeLease(0)
+	tx.writeLease(tx.gateway, 0)
 	tx.saveClock()
 	tx.nextTick = never
 }
 
-func (tx *Tx) writeLease(beat uint64) {
+func (tx *Tx) writeLease(gateway string, beat uint64) {
 	var e queueside.Encoder
 	e.Uint(beat)
-	tx.Set(leaseKey(tx.gateway), e)
+	tx.Set(leaseKey(gateway), e)
 }
 
 // evicted reports whether a peer has ended this gateway's lease.

@@ -16,6 +16,8 @@ type Tx struct {
 	now     queueside.Time
 	written int
 	after   []func(error)
+	// former is this gateway's id before its last reset.
+	former string
 
 	learned
 }

@@ -208,9 +208,10 @@ func (tx *Tx) nextWake() queueside.Time {
 
 // reset drops everything that was learned from the store.
 func (tx *Tx) reset() {
-	joined := tx.gateway != ""
+	was := tx.gateway
 	tx.forget()
-	if joined {
+	if was != "" {
+		tx.former = was
 		for _, hook := range tx.m.hooks.reset {
 			hook()
 		}
