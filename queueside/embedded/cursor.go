@@ -1,6 +1,10 @@
 package embedded
 
-import "github.com/txgate/txgate/queueside"
+import (
+	"cmp"
+
+	"github.com/txgate/txgate/queueside"
+)
 
 // maxDepth is far above any real tree's, and stops a cycle of pages.
 const maxDepth = 24
@@ -144,14 +148,17 @@ func (c *cursor) value() ([]byte, error) {
 	}
 	value, intact := recordValue(c.record)
 	if !intact {
-		return nil, damaged(c.view.path, "%s in page %d fails its checksum", describe(c.key), c.path[c.depth].page.id())
+		return nil, damaged(c.view.path, "%s in page %d fails its checksum", describe(c.key), c.view.place(c.path[c.depth].page))
 	}
 	return value, nil
 }
 
 func (c *cursor) damagedKey(p page, index int) error {
-	return damaged(c.view.path, "the key of entry %d in page %d fails its checksum; it reads as %s", index, p.id(), describe(p.key(index)))
+	return damaged(c.view.path, "the key of entry %d in page %d fails its checksum; it reads as %s", index, c.view.place(p), describe(p.key(index)))
 }
+
+// place is a page's number. The one leaf of a tiny tree has none of its own.
+func (v *view) place(p page) uint64 { return cmp.Or(p.id(), v.meta.root) }
 
 // describe names a key, which damage may have made very long.
 func describe(key string) string { return queueside.DescribeKey(key[:min(len(key), 300)]) }

@@ -46,6 +46,8 @@ type space struct {
 	// pagesEnd is the length of the file that pages occupy, and reusable the
 	// free bytes within that.
 	pagesEnd, reusable int64
+	// owned is the length of the file that is known to have disk space behind it.
+	owned int64
 
 	room atomic.Int64
 	// snapshots counts the backups, which keep freed pages from being reused.
@@ -118,11 +120,19 @@ func (s *space) measure() error {
 	if s.maxSize != 0 {
 		limit = min(limit, s.maxSize-2*s.segment)
 	}
+	// bbolt lengthens the file with holes, and a copy may have made more.
+	if s.owned < length {
+		if err := setAside(s.tree.file, s.owned, length); err == nil || errors.Is(err, errors.ErrUnsupported) {
+			s.owned = length
+		}
+	}
 	if length < s.pagesEnd+s.ballast {
 		// Overshoot, so as to do this rarely.
 		if want := min(s.pagesEnd+s.ballast+s.segment/2, limit) / pageSize * pageSize; want > length {
 			if err := lengthen(s.tree.file, length, want); err != nil {
 				limit = length // A quota, or another program was quicker.
+			} else if s.owned == length {
+				s.owned = want
 			}
 		}
 	}

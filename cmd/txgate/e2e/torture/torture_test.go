@@ -16,7 +16,7 @@ var (
 )
 
 // smallStore has a short journal, so that many kills fall within a checkpoint.
-const smallStore = "limits: {store: 128MiB}\n"
+const smallStore = "limits: {store: 48MiB}\n"
 
 func chosenSeed(t *testing.T) uint64 {
 	chosen := *seed
