@@ -162,7 +162,7 @@ func (d *driver) OpenProbe(_ context.Context, login queueside.Login) (forward.Pr
 func (p *peer) Check(ctx context.Context, to queueside.Destination, size int64) (*queueside.Refusal, error) {
 	request := newMessage(p.address, CheckAction)
 	request.Body = nq.New("CheckTransfer")
-	// A topic may hold what XML cannot.
+	// A topic is wrapped, since XML text is trimmed.
 	if to.Queue != "" {
 		nq.AddText(request.Body, "QueueName", to.Queue)
 	} else {
