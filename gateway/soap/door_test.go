@@ -1,14 +1,13 @@
 package soap
 
 import (
-	"bytes"
-	"context"
 	"crypto/tls"
 	"fmt"
 	"io"
 	"log/slog"
 	"net/http"
 	"net/http/httptest"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -18,6 +17,7 @@ import (
 	"github.com/txgate/txgate/gateway"
 	"github.com/txgate/txgate/gateway/access"
 	"github.com/txgate/txgate/queueside"
+	"github.com/txgate/txgate/queueside/manager"
 	"github.com/txgate/txgate/queueside/manager/managertest"
 	"github.com/txgate/txgate/queueside/soap"
 )
@@ -219,6 +219,22 @@ func TestLargeRequestsShareABoundedMemory(t *testing.T) {
 	}
 }
 
+func TestRemindersBackOff(t *testing.T) {
+	r, a := newRig(t, gatewaytest.Open), &announcer{reminders: map[string]*reminder{}}
+	var told []int
+	for second := range 200 {
+		r.Run(func(tx *manager.Tx) {
+			if a.due(tx, "queue", fmt.Sprint("news ", second/190), 0) {
+				told = append(told, second)
+			}
+		})
+		r.Pass(time.Second)
+	}
+	if want := []int{0, 2, 6, 14, 30, 62, 122, 182, 190, 192, 196}; !slices.Equal(told, want) {
+		t.Errorf("told at %v, not %v", told, want)
+	}
+}
+
 // FuzzDoor requires a well-formed answer to any bytes. SEQUENCE and CONTEXT in
 // them stand for live ones. The config allows no address, so nothing is sent.
 func FuzzDoor(f *testing.F) {
@@ -253,28 +269,6 @@ func FuzzDoor(f *testing.F) {
 		}
 		if failed := root.FindElement("Body/Fault") != nil; failed == (w.Code == http.StatusOK) {
 			t.Fatalf("status %d with %s", w.Code, w.Body)
-		}
-	})
-}
-
-// BenchmarkDoor times an Enqueue and its Pull, without the network.
-func BenchmarkDoor(b *testing.B) {
-	r := newRig(b, gatewaytest.Open)
-	r.ask(enqueue(""))
-	shared := r.accept()
-	b.ReportAllocs()
-	b.SetParallelism(32)
-	b.RunParallel(func(pb *testing.PB) {
-		documents := [][]byte{[]byte(enqueue("")), []byte(pull(shared, ""))}
-		request := newRequest(nil)
-		for pb.Next() {
-			for _, document := range documents {
-				copy(document[bytes.Index(document, []byte("<a:MessageID>")):], "<a:MessageID>"+soap.NewURI())
-				request.Body, request.ContentLength = io.NopCloser(bytes.NewReader(document)), int64(len(document))
-				if w := r.serve(request.WithContext(context.Background())); w.Code != http.StatusOK {
-					b.Error(w.Body)
-				}
-			}
 		}
 	})
 }

@@ -133,13 +133,14 @@ func (p *pulling) gather(tx *manager.Tx, c *enumeration) {
 	left := int64(p.room) - int64(len("<wsen:Items></wsen:Items>"))
 	screen := func(claim *manager.Claim) bool {
 		msg := &claim.Message
-		item := newItem(msg)
-		size := int64(len(soap.WriteXML(soap.Wrap(item.Copy(), nil, msg.Type))) + base64.StdEncoding.EncodedLen(int(msg.Size())))
+		item := soap.Wrap(newItem(msg), nil, msg.Type)
+		size := int64(len(soap.WriteXML(item)) + base64.StdEncoding.EncodedLen(int(msg.Size())))
 		poison := uint64(msg.Deliveries-1) > p.abortCount
 		switch {
 		case !poison && size <= left:
 			left -= size
-			p.items, p.last = append(p.items, soap.Wrap(item, tx.ReadBody(msg, 0, int(msg.Size())), msg.Type)), *msg
+			nq.Child(item, "WrappedXmlBase64").SetText(base64.StdEncoding.EncodeToString(tx.ReadBody(msg, 0, int(msg.Size()))))
+			p.items, p.last = append(p.items, item), *msg
 			return true
 		case poison && len(p.items) == 0:
 			tx.Reject(claim, ReasonAbortCount)

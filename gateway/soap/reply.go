@@ -14,6 +14,12 @@ func keepReply(tx *manager.Tx, key, user string, result *Result) (size int64) {
 		e.Body, e.Headers = f.Element(soap.SOAP12), append(f.Headers, result.Headers...)
 	}
 	msg := queueside.Message{From: user, Body: e.Bytes()}
+	// Taken out of that envelope, they enter the response's without being copied.
+	for _, part := range append(e.Headers, e.Body) {
+		if part != nil {
+			part.Parent().RemoveChild(part)
+		}
+	}
 	tx.Retain(&msg)
 	value := make(queueside.Encoder, 0, msg.EncodedSize())
 	value.Message(&msg)

@@ -171,6 +171,8 @@ func (e *Envelope) Element() *etree.Element {
 	}
 	if body := e.Version.Add(root, "Body"); e.Body != nil {
 		adopt(body, e.Body)
+	} else {
+		body.CreateText("") // gSOAP's generated code fails on <Body/>.
 	}
 	return root
 }

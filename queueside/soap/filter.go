@@ -67,9 +67,7 @@ func ReadFilter(e *etree.Element) (Filter, *Fault) {
 func (f Filter) Matches(body []byte, contentType string) (matches bool, err error) {
 	// The library reports errors of evaluation by panicking.
 	defer func() {
-		if cause := recover(); cause == any(errTooCostly) {
-			matches, err = false, errTooCostly
-		} else if cause != nil {
+		if cause := recover(); cause != nil {
 			matches, err = false, fmt.Errorf("%v", cause)
 		}
 	}()

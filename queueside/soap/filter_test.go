@@ -1,7 +1,6 @@
 package soap
 
 import (
-	"errors"
 	"strings"
 	"testing"
 )
@@ -34,7 +33,7 @@ func TestFiltersAreXPath(t *testing.T) {
 func TestAFilterCannotRunForever(t *testing.T) {
 	filter, _ := readFilter(`//a[count(//a[count(//a) < 0]) > 0]`)
 	_, err := filter.Matches([]byte("<r>"+strings.Repeat("<a/>", 2000)+"</r>"), "")
-	if !errors.Is(err, errTooCostly) {
+	if err == nil || err.Error() != errTooCostly.Error() {
 		t.Errorf("got %v", err)
 	}
 }

@@ -90,7 +90,7 @@ func TestGSOAPSendsOnAReliableSequence(t *testing.T) {
 	}
 	for _, rm := range []string{"wsrm5.h", "wsrm.h"} {
 		for version, initiator := range buildInitiators(t, rm) {
-			same(t, run(t, "", initiator, args...), "1-1", "1-3", "terminated in "+version)
+			same(t, run(t, "", initiator, args...), "created in "+version, "1-1", "1-3", "terminated")
 			same(t, g.Device("kitchen").Drain("q"), bodies...)
 		}
 	}

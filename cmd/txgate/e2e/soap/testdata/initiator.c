@@ -28,6 +28,7 @@ int main(int argc, char **argv) {
 	soap_register_plugin(soap, soap_wsa);
 	soap_register_plugin(soap, soap_wsrm);
 	check(soap, "create", soap_wsrm_create(soap, argv[1], NULL, 600000, NULL, &sequence));
+	printf("created in SOAP 1.%d\n", soap->version);
 
 	for (int i = 3; i < argc; i++) {
 		struct nq__ApplicationMessage message = {{argv[i], "text/xml"}};
@@ -47,6 +48,6 @@ int main(int argc, char **argv) {
 
 	check(soap, "close", soap_wsrm_close(soap, sequence, NULL));
 	check(soap, "terminate", soap_wsrm_terminate(soap, sequence, NULL));
-	printf("terminated in SOAP 1.%d\n", soap->version);
+	puts("terminated");
 	return 0;
 }
