@@ -53,49 +53,56 @@ func (d *Database) Close() error {
 	return errors.Join(d.admin.exec("DROP DATABASE store WITH (FORCE)"), d.admin.Close())
 }
 
-// Bridged is a gateway whose devices are connected to Mosquitto.
-type Bridged struct {
-	gateway *Gateway
-	mosquitto *servertest.Mosquitto
+// Mosquitto is an existing broker, tuned as configs/mosquitto.conf is.
+type Mosquitto struct {
+	server *servertest.Mosquitto
+	// gateways are beside it. The first is the active one.
+	gateways []*Gateway
 }
 
-// Bridge starts Mosquitto, tuned as configs/mosquitto.conf is, and starts the
-// gateway again beside it. Consumers stay on the gateway's own listener.
-func (g *Gateway) Bridge() (*Bridged, error) {
-	mosquitto, err := servertest.StartMosquitto("max_inflight_messages 1024", "set_tcp_nodelay true")
+// StartMosquitto starts the broker, and starts each gateway again beside it.
+// Consumers stay on a gateway's own listener.
+func StartMosquitto(gateways ...*Gateway) (*Mosquitto, error) {
+	server, err := servertest.StartMosquitto("max_inflight_messages 1024", "set_tcp_nodelay true")
 	if err != nil {
 		return nil, err
 	}
-	b := &Bridged{g, mosquitto}
-	g.front.URL = mosquitto.URL()
-	path := filepath.Join(g.server.Dir, "txgate.yaml")
-	config, err := os.ReadFile(path)
-	if err == nil {
-		broker := fmt.Sprintf("mqtt: {broker: {url: %q, identity: topic}, ", mosquitto.URL())
-		err = os.WriteFile(path, []byte(strings.Replace(string(config), "mqtt: {", broker, 1)), 0o600)
+	for _, g := range gateways {
+		if err := g.join(server.URL()); err != nil {
+			server.Close()
+			return nil, err
+		}
 	}
-	if err == nil {
-		err = g.Restart()
-	}
-	if err != nil {
-		mosquitto.Close()
-	}
-	return b, err
+	return &Mosquitto{server, gateways}, nil
 }
 
-// Transactor connects a client to Mosquitto. Beside a broker, a client's name is its user's.
-func (b *Bridged) Transactor(ctx context.Context, source *load.Source) (load.Client, error) {
-	login := b.gateway.Login(source.ID)
+func (g *Gateway) join(url string) error {
+	g.front.URL = url
+	path := filepath.Join(g.server.Dir, "txgate.yaml")
+	config, err := os.ReadFile(path)
+	if err != nil {
+		return err
+	}
+	bridged := strings.Replace(string(config), "mqtt: {", fmt.Sprintf("mqtt: {broker: {url: %q, identity: topic}, ", url), 1)
+	return errors.Join(os.WriteFile(path, []byte(bridged), 0o600), g.server.Stop(), g.server.Start())
+}
+
+// Transactor connects a client. Beside a broker, a client's name is its user's.
+func (m *Mosquitto) Transactor(ctx context.Context, source *load.Source) (load.Client, error) {
+	login := m.gateways[0].Login(source.ID)
 	conn, err := mqtt.Dial(ctx, login)
 	if err != nil {
 		return nil, err
 	}
 	device := &Device{conn, "/proxy/commands/" + login.User}
-	return &transactor{Device: device, gateway: b.gateway, source: source}, conn.Subscribe("/proxy/responses/" + login.User)
+	return &transactor{Device: device, gateway: m.gateways[0], source: source}, conn.Subscribe("/proxy/responses/" + login.User)
 }
 
-// Close ends Mosquitto.
-func (b *Bridged) Close() error {
-	b.mosquitto.Close()
+// KillActive kills the gateway that serves the broker.
+func (m *Mosquitto) KillActive() { m.gateways[0].server.Kill() }
+
+// Close ends the broker.
+func (m *Mosquitto) Close() error {
+	m.server.Close()
 	return nil
 }

@@ -36,6 +36,10 @@ func init() {
 		Name: "bridge", Title: "As " + baseline + ", through Mosquitto",
 		Systems: []string{systems.Txgate}, Targets: []report.Target{timesIn(baseline, 0, systems.Txgate)},
 		Run: throughMosquitto,
+	}, Workload{
+		Name: "bridge-standby", Title: "The time until a standby answers, after a kill of the gateway that serves Mosquitto",
+		Systems: []string{systems.Txgate}, Targets: []report.Target{{Metric: takeover, AtMost: 10}},
+		Run: standbyTakesOver,
 	})
 }
 
@@ -52,12 +56,10 @@ func (s sharing) run(ctx context.Context, t *Trial) ([]report.Figure, error) {
 	}
 	sites := []systems.Site{t.site}
 	for len(sites) < s.gateways {
-		peer, err := t.Pool.Open(t.System, spec)
+		peer, err := t.openPeer(ctx, spec)
 		if err != nil {
 			return nil, err
 		}
-		t.closeAtEnd(ctx, peer)
-		peer.(*systems.Gateway).Queues = t.gateway().Queues
 		sites = append(sites, peer)
 	}
 	var connected atomic.Int64
@@ -77,6 +79,18 @@ func (t *Trial) openOnPostgres(ctx context.Context) (systems.Spec, *systems.Data
 	return spec, database, t.open(spec, bodySize)
 }
 
+// openPeer starts another gateway with the queues of the trial's site.
+func (t *Trial) openPeer(ctx context.Context, spec systems.Spec) (*systems.Gateway, error) {
+	site, err := t.Pool.Open(t.System, spec)
+	if err != nil {
+		return nil, err
+	}
+	t.closeAtEnd(ctx, site)
+	peer := site.(*systems.Gateway)
+	peer.Queues = t.gateway().Queues
+	return peer, nil
+}
+
 // closeAtEnd waits for the trial's end, since its consumers run until then.
 func (t *Trial) closeAtEnd(ctx context.Context, part io.Closer) {
 	t.spawn(func() error {
@@ -85,7 +99,10 @@ func (t *Trial) closeAtEnd(ctx context.Context, part io.Closer) {
 	})
 }
 
-const growth report.Metric = "last third / middle third"
+const (
+	growth   report.Metric = "last third / middle third"
+	takeover report.Metric = "takeover, s"
+)
 
 // steadyTables has one client, whose remembered outcomes soon reach their limit.
 // After that nothing has a reason to grow.
@@ -129,12 +146,45 @@ func throughMosquitto(ctx context.Context, t *Trial) ([]report.Figure, error) {
 	if err := t.open(systems.Spec{Queues: 2}, bodySize); err != nil {
 		return nil, err
 	}
-	bridged, err := t.gateway().Bridge()
+	_, connect, err := t.besideMosquitto(ctx, t.gateway())
 	if err != nil {
 		return nil, err
 	}
-	t.closeAtEnd(ctx, bridged)
-	return t.measure(ctx, load.Plan{Clients: 64}, func(ctx context.Context) (load.Client, error) {
-		return bridged.Transactor(ctx, t.ledger.NewSource())
-	})
+	return t.measure(ctx, load.Plan{Clients: 64}, connect)
+}
+
+func (t *Trial) besideMosquitto(ctx context.Context, gateways ...*systems.Gateway) (*systems.Mosquitto, func(context.Context) (load.Client, error), error) {
+	broker, err := systems.StartMosquitto(gateways...)
+	if err != nil {
+		return nil, nil, err
+	}
+	t.closeAtEnd(ctx, broker)
+	return broker, func(ctx context.Context) (load.Client, error) { return broker.Transactor(ctx, t.ledger.NewSource()) }, nil
+}
+
+func standbyTakesOver(ctx context.Context, t *Trial) ([]report.Figure, error) {
+	spec, _, err := t.openOnPostgres(ctx)
+	if err != nil {
+		return nil, err
+	}
+	active, err := t.openPeer(ctx, spec)
+	if err != nil {
+		return nil, err
+	}
+	broker, connect, err := t.besideMosquitto(ctx, active, t.gateway())
+	if err != nil {
+		return nil, err
+	}
+	one := load.Plan{Clients: 1, Each: 1}
+	if _, err := load.Drive(ctx, one, connect); err != nil {
+		return nil, err
+	}
+	killed := time.Now()
+	broker.KillActive()
+	_, err = load.Drive(ctx, one, connect)
+	figures := []report.Figure{{Metric: takeover, Value: time.Since(killed).Seconds()}}
+	if err == nil {
+		_, err = t.drain(ctx)
+	}
+	return figures, err
 }

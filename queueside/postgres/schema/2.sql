@@ -111,7 +111,10 @@ begin
         when props ? '' or props @? 'strict $.* ? (@.type() == "object" || @.type() == "array" || @ == null)'
             then 'A property has no name, or is not a string, a number or a flag. Send it as a named string.'
         when priority not between 0 and 9 then 'The priority is out of range. Give 0 to 9.'
-        when least(delay, ttl) < '0' or greatest(delay, ttl) > '100 years' then 'delay or ttl is out of range. Give 0 to 100 years.'
+        -- In seconds, as a gateway reads them. Intervals compare by other lengths of a year.
+        when least(extract(epoch from delay), extract(epoch from ttl)) < 0
+            or greatest(extract(epoch from delay), extract(epoch from ttl)) > extract(epoch from interval '100 years')
+            then 'delay or ttl is out of range. Give 0 to 100 years.'
         when not txgate.is_name(reply_to) then 'reply_to is not a queue name. Use up to 256 letters, digits, ".", "_" and "-".'
         when octet_length(session) not between 1 and 256 then 'The session name is not valid. Use 1 to 256 bytes.'
         when session_end and session is null then 'session_end needs a session. Name one.'
