@@ -104,6 +104,9 @@ func (b *Broker) route(tx *manager.Tx, msg *queueside.Message, to recipients) {
 		if seat.reply = to.user != ""; to.senderOnly {
 			seat.connection = to.sender.connection
 		}
+		if seat.qos == 0 && !seat.session.online() {
+			continue
+		}
 		if !seat.reply && tx.Busy() {
 			tx.Share(msg)
 		}
@@ -114,7 +117,7 @@ func (b *Broker) route(tx *manager.Tx, msg *queueside.Message, to recipients) {
 func (b *Broker) accepts(sub *subscription, msg *queueside.Message, to *recipients) bool {
 	s := sub.session
 	switch {
-	case !s.online() && (!s.persistent() || min(sub.qos, msg.QoS) == 0):
+	case !s.online() && (!s.persistent() || msg.QoS == 0 || sub.qos == 0 && sub.group != ""):
 		return false
 	case to.user == "" && sub.noLocal && s == b.publisher:
 		return false
