@@ -2,6 +2,8 @@ package broker
 
 import (
 	"bytes"
+	"net/url"
+	"strings"
 
 	"github.com/txgate/txgate/gateway/access"
 	"github.com/txgate/txgate/gateway/wire"
@@ -17,7 +19,16 @@ const backlogQueues = "$mqtt"
 const reasonSessionEnded = "session_ended"
 
 func backlogName(name sessionName) string {
-	return backlogQueues + "/" + name.user + "/" + name.client + "/" + queueside.NewID().String()
+	return backlogQueues + "/" + url.PathEscape(name.user) + "/" + url.PathEscape(name.client) + "/" + queueside.NewID().String()
+}
+
+// backlogOwner reads what backlogName wrote. Any other queue's is the zero name.
+func backlogOwner(queue string) (name sessionName) {
+	if levels := strings.Split(queue, "/"); len(levels) == 4 && levels[0] == backlogQueues {
+		name.user, _ = url.PathUnescape(levels[1])
+		name.client, _ = url.PathUnescape(levels[2])
+	}
+	return name
 }
 
 // delivery is how a message goes to one session.
@@ -103,10 +114,8 @@ func (b *Broker) enqueue(tx *manager.Tx, s *session, msg *queueside.Message, d *
 	tx.Retain(msg)
 	defer tx.Release(msg)
 
-	stats := tx.Stats(s.queue)
-	if stats.Depth() >= int64(b.limits.SessionMessages) || stats.Bytes+msg.Size() > int64(b.limits.SessionBytes) {
-		b.undeliverable(tx, s, msg, d, queueside.Refuse(queueside.QueueFull,
-			"The MQTT session's backlog is full. Let its client catch up, or raise limits.session_messages or session_bytes."))
+	if refusal := b.checkBacklog(tx, s, msg); refusal != nil {
+		b.undeliverable(tx, s, msg, d, refusal)
 		return
 	}
 	stamped := d.stamp(msg)
@@ -115,6 +124,17 @@ func (b *Broker) enqueue(tx *manager.Tx, s *session, msg *queueside.Message, d *
 		c.behind = true
 		tx.Watch(s.queue, c)
 	}
+}
+
+func (b *Broker) checkBacklog(tx *manager.Tx, s *session, msg *queueside.Message) *queueside.Refusal {
+	if stats := tx.Stats(s.queue); stats.Depth() < int64(b.limits.SessionMessages) && stats.Bytes+msg.Size() <= int64(b.limits.SessionBytes) {
+		return nil
+	}
+	return queueside.Refuse(queueside.QueueFull, "The MQTT session's backlog is full. Let its client catch up, or raise limits.session_messages or session_bytes.")
+}
+
+func lostRight() *queueside.Refusal {
+	return queueside.Refuse(queueside.GetNotAllowed, "The subscriber has lost the subscribe right to the topic. Grant it again.")
 }
 
 // undeliverable reports a message that a session cannot have, and gives it up.
@@ -193,7 +213,7 @@ func (c *conn) fromBacklog(tx *manager.Tx, claim *manager.Claim) (p publication,
 	p = c.topicPublication(tx, msg, &d)
 	refusal := c.checkFits(&p)
 	if own := d.reply && c.b.gateway.Prefix.Classify(msg.Topic).Kind == wire.Responses; !own && !s.principal.May(access.Subscribe, msg.Topic) {
-		refusal = queueside.Refuse(queueside.GetNotAllowed, "The subscriber has lost the subscribe right to the topic. Grant it again.")
+		refusal = lostRight()
 	}
 	if refusal != nil {
 		c.b.undeliverable(tx, s, msg, &d, refusal)

@@ -113,7 +113,7 @@ func (w *willRunner) Offer(tx *manager.Tx) bool {
 func (w *willRunner) run(claim *manager.Claim, msg *queueside.Message) {
 	b, g := w.b, w.b.gateway
 	if msg.Topic == "" || g.Prefix.Classify(msg.Topic).Kind != wire.Commands {
-		// An operator has sent a refused will back to where it came from.
+		// It is a dead letter that Redrive has put here.
 		g.Manager.Submit(manager.Func(func(tx *manager.Tx) { w.finish(tx, claim, func() { w.republish(tx, msg) }) }))
 		return
 	}
