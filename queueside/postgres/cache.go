@@ -1,6 +1,8 @@
 package postgres
 
 import (
+	"time"
+
 	"github.com/tidwall/btree"
 
 	"github.com/txgate/txgate/queueside"
@@ -10,6 +12,9 @@ const (
 	// cacheBytes bounds the cache. At that size it starts afresh, which costs a
 	// few reads and needs no bookkeeping on the way.
 	cacheBytes = 32 << 20
+	// cacheFor does the same by age, so that records which are written and never
+	// read, such as outcomes, do not slowly fill it.
+	cacheFor = time.Minute
 	// cachedValue is the longest value that is kept.
 	cachedValue  = 256 << 10
 	spanOverhead = 128
@@ -22,6 +27,7 @@ type cache struct {
 	spans    btree.Map[string, span]
 	bytes    int
 	surveyed [256]bool
+	since    time.Time
 }
 
 // span covers the keys from its own up to until. Only its own may have a value.
@@ -54,6 +60,14 @@ func (c *cache) remove(key string) {
 
 func (c *cache) trim() {
 	if c.bytes > cacheBytes {
+		*c = cache{}
+	}
+}
+
+func (c *cache) age(now time.Time) {
+	if c.since.IsZero() {
+		c.since = now
+	} else if now.Sub(c.since) > cacheFor {
 		*c = cache{}
 	}
 }

@@ -89,6 +89,7 @@ func Open(ctx context.Context, url string, options Options) (*Store, error) {
 // Begin takes the lock, unless it was kept, and reads what others have logged.
 func (s *Store) Begin() (changes queueside.Changes, err error) {
 	s.group = group{}
+	s.cache.age(time.Now())
 	if !s.session.leased() {
 		err = s.persist(func() error {
 			news, err := s.lock()
