@@ -112,6 +112,15 @@ func TestResumeCommitsOnce(t *testing.T) {
 	r.expect(t, "q")
 }
 
+func TestAFailedUploadGivesBackItsRoom(t *testing.T) {
+	r := newRig(t, gatewaytest.Open+"limits: {user_staged: 100000, message: 100000}", client.Options{FragmentBytes: 10000})
+	if err := r.Put(r.ctx, "q", client.Message{Stream: noise(200000)}); client.Code(err) == "" {
+		t.Fatalf("got %v, want a refusal", err)
+	}
+	must(t, r.Put(r.ctx, "q", client.Message{Stream: noise(50000)}))
+	r.expect(t, "q", string(noiseBytes(50000)))
+}
+
 func TestBrokenSourceCommitsNothing(t *testing.T) {
 	r := newRig(t, gatewaytest.Open+"limits: {message: 50000}", client.Options{FragmentBytes: 1000})
 	for _, size := range []int{10, 1000, 4500} {

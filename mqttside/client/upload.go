@@ -49,7 +49,18 @@ func (c *Client) startOperation(ctx context.Context, tx string, op *Operation) (
 	}
 	r, err := u.run(ctx, body)
 	c.outbox.abandon(err, u.inFlight...)
+	if err != nil && tx == "" && u.stored > 0 && !errors.Is(err, ErrUnknownOutcome) && !errors.Is(err, ErrTimeout) {
+		u.discard(ctx)
+	}
 	return r, err
+}
+
+// discard frees the parts of a lone message that will never be finished, which
+// would otherwise take up room for a day. Part 1 with other content does that.
+func (u *upload) discard(ctx context.Context) {
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), tidyPatience)
+	defer cancel()
+	_, _ = u.client.exchange(ctx, u.fragment(1, nil))
 }
 
 // upload sends one message in fragments.
