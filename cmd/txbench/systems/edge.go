@@ -1,6 +1,8 @@
 package systems
 
 import (
+	"context"
+	"encoding/json"
 	"fmt"
 	"time"
 
@@ -33,6 +35,20 @@ func (g *Gateway) Edge() (*Edge, error) {
 func (e *Edge) Connect(roundTrip time.Duration) {
 	e.link.Restore()
 	e.link.Delay(roundTrip / 2)
+}
+
+// WaitSent waits until the hub has taken the backlog.
+func (e *Edge) WaitSent(ctx context.Context) error {
+	for ; ; time.Sleep(20 * time.Millisecond) {
+		page, err := e.Fetch(ctx, "/api/remotes")
+		if err != nil {
+			return err
+		}
+		var list struct{ Remotes [1]struct{ Backlog int64 } }
+		if err := json.Unmarshal(page, &list); err != nil || list.Remotes[0].Backlog == 0 {
+			return err
+		}
+	}
 }
 
 // Close ends the edge.

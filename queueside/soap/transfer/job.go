@@ -82,14 +82,14 @@ func (j *job) parcel(start Position) *Parcel {
 // is set, it ends before a transaction that has expired, and may be empty.
 func (j *job) cut(ctx context.Context, at Position, fresh bool) (*Parcel, Position, error) {
 	p, room := j.parcel(at), j.link.budget.Load()
-	for at.Before(j.end()) && room > 0 && len(p.Pieces) < batchMessages {
+	for at.Before(j.end()) && room > 0 && len(p.Pieces) < maxPieces {
 		m := &j.messages[at.Message]
 		begins := m.first && at.Offset == 0
 		if fresh && (begins || len(p.Pieces) == 0) && j.expired(m.transaction) {
 			break
 		}
 		// A transaction in one parcel is committed without being staged.
-		if begins && len(p.Pieces) > 0 && !fits(m.transaction, room, batchMessages-len(p.Pieces)) {
+		if begins && len(p.Pieces) > 0 && !fits(m.transaction, room, maxPieces-len(p.Pieces)) {
 			break
 		}
 		piece, size := Piece{More: !m.last}, m.Size()-at.Offset

@@ -16,7 +16,8 @@ const ParcelType = "application/vnd.txgate.parcel"
 
 const (
 	parcelFormat = 1
-	// The bounds of a parcel that is read, which are twice those of one that is cut.
+	// The bounds of a parcel have room for an attempt's last transaction, and for
+	// one message's fields.
 	maxParcelBytes = 2 * largestParcel
 	maxPieces      = 2 * batchMessages
 	maxHeadBytes   = 128 << 10

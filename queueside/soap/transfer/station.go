@@ -153,6 +153,9 @@ func (s *Station) CheckReturn(to Return) *soap.Fault {
 // Acknowledge has an acknowledgement kept until it is taken, or is too old.
 func (s *Station) Acknowledge(tx *manager.Tx, to Return, ack Acknowledgement) {
 	until := tx.Now().Add(s.config.SOAP.IdleTimeout)
+	if to.Service.Address == soap.None {
+		return
+	}
 	if to.Service.IsAnonymous() {
 		if last := len(to.Path) - 1; last >= 0 {
 			ack.Path = to.Path[:last]

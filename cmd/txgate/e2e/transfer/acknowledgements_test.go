@@ -2,6 +2,7 @@ package transfer_test
 
 import (
 	"fmt"
+	"strings"
 	"testing"
 	"time"
 
@@ -92,6 +93,12 @@ func TestEachAssuranceKeepsItsCopy(t *testing.T) {
 	c.edge.awaitLoad(load{Awaiting: 1})
 	expectOnly(t, c.hub.Device("back"), "hub.orders", "forward", "transfer", "delivery")
 	c.edge.awaitLoad(load{})
+
+	// It may name its error queue too.
+	enqueue(t, c.edge, queue("lost.letters")+"<nq:ErrorQueueName>errors</nq:ErrorQueueName>", "refused")
+	if got := expect(t, c.edge.as("bob"), "errors", "refused", "origin=$remote/hub"); !strings.HasPrefix(got.Field("reason"), "NO_SUCH_QUEUE") {
+		t.Errorf("the failed message is %q", got)
+	}
 }
 
 func TestWhatExpiresInDoubtIsCancelled(t *testing.T) {

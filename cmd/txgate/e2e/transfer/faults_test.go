@@ -6,6 +6,8 @@ import (
 	"fmt"
 	"io"
 	"math/rand/v2"
+	"net/http"
+	"net/http/httptest"
 	"os"
 	"strings"
 	"testing"
@@ -44,6 +46,26 @@ func TestCutsAndKillsDuringACommit(t *testing.T) {
 			remotetest.Cuts(t, remote, remotetest.Setup{Mode: mode})
 			remotetest.Kills(t, remote, remotetest.Setup{Mode: mode})
 		})
+	}
+}
+
+func TestRetriesBackOff(t *testing.T) {
+	t.Parallel()
+	tries := make(chan time.Time, 1000)
+	busy := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
+		tries <- time.Now()
+		w.WriteHeader(http.StatusServiceUnavailable)
+	}))
+	defer busy.Close()
+	edge := gatewaytest.Start(t, gatewaytest.Open+fmt.Sprintf("remotes: {hub: {url: %q, queues: [hub.*], mode: forward}}", busy.URL+"/soap"))
+	commit(edge.Device("till"), "put queue=hub.orders body=waits")
+	eventually(t, "seven tries", func() bool { return len(tries) >= 7 })
+	for range 5 {
+		<-tries
+	}
+	// The pauses double from 20 ms, less a fifth at most.
+	if sixth, seventh := <-tries, <-tries; seventh.Sub(sixth) < 500*time.Millisecond {
+		t.Errorf("the seventh try came %v after the sixth", seventh.Sub(sixth))
 	}
 }
 
