@@ -3,6 +3,7 @@ package admin
 import (
 	"cmp"
 	"net/http"
+	"slices"
 	"strings"
 
 	"github.com/txgate/txgate/queueside"
@@ -30,7 +31,8 @@ const mostKeptReasons = 100
 type redriving struct {
 	d *Door
 	redriveInput
-	kept map[Reason]int64
+	remotes []Remote
+	kept    map[Reason]int64
 	// full has the queues that refused a message, so that later ones do not overtake it.
 	full map[string]*queueside.Refusal
 	// planned is what a dry run would have put on each queue.
@@ -50,7 +52,14 @@ func (d *Door) redrive(c *call, in redriveInput) (Redriven, error) {
 		}
 		details = []any{"to", in.To}
 	}
-	r := &redriving{d: d, redriveInput: in, kept: map[Reason]int64{}, full: map[string]*queueside.Refusal{}, planned: map[string]load{}}
+	outside, err := d.remotes(c.Context())
+	if err != nil {
+		return Redriven{}, err
+	}
+	r := &redriving{
+		d: d, redriveInput: in, remotes: outside.Remotes,
+		kept: map[Reason]int64{}, full: map[string]*queueside.Refusal{}, planned: map[string]load{},
+	}
 	done, err := d.remove(c, "redrive", in.purgeInput, r.take, details...)
 	return Redriven{Removal: done, Kept: commonestFirst(r.kept)}, err
 }
@@ -109,7 +118,7 @@ func (r *redriving) send(tx *manager.Tx, target string, msg *queueside.Message) 
 
 func (r *redriving) sendInternal(tx *manager.Tx, target string, msg *queueside.Message) *queueside.Refusal {
 	if remote, ok := strings.CutPrefix(target, queueside.RemoteQueue("")); ok {
-		if r.d.g.Config.Remotes[remote] == nil {
+		if !slices.ContainsFunc(r.remotes, func(known Remote) bool { return known.Name == remote }) {
 			return queueside.Refuse(queueside.NoSuchQueue, "The remote %s has left the config. Add it again, or name a queue to move it to.", remote)
 		}
 		if !r.DryRun {

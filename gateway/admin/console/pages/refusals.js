@@ -8,7 +8,7 @@ export const refusalCode = ({ code }) => badge(code.startsWith("SECURITY") ? "cr
 
 const columns = [
   ["Client", who],
-  ["What", (r) => [r.what, note(r.address)]],
+  ["What", (r) => [r.what, note(r.address)], "name"],
   ["Code", refusalCode],
   ["Why", (r) => [r.reason, r.rule && note(r.rule)]],
   ["Times", (r) => format.number(r.count), "number"],

@@ -13,7 +13,7 @@ const remote = (r) => card([r.name, " ", condition(r, r.last_error)], facts([["m
   h("div.columns.tiles", null,
     tile("Backlog", format.number(r.backlog), format.bytes(r.backlog_bytes), { tone: r.backlog > 0 && !r.connected && !r.standby ? "critical" : "" }),
     tile("Held", format.number(r.held), `for room; ${format.number(r.awaiting_login)} for a login`),
-    tile("Pending", format.number(r.pending), "await its verdict"),
+    tile("Pending", format.number(r.pending), r.awaiting_acknowledgement ? `${format.number(r.awaiting_acknowledgement)} sent, not yet acknowledged` : "await its verdict"),
     tile("Delivered", format.number(r.delivered), `${format.number(r.pulled)} pulled`),
     tile("Refused", format.number(r.backed_out + r.dead_lettered), `${format.number(r.dead_lettered)} dead-lettered`)),
   r.last_error && h("pre", null, "Latest error, ", when(r.last_error_at), ": ", r.last_error)));

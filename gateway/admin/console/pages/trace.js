@@ -11,8 +11,8 @@ export const exchange = (command, reply, failed) =>
 
 const columns = [
   ["Time", (e) => [format.time(e.at), e.skipped && note(`after ${format.number(e.skipped)} skipped`)], "short"],
-  ["Client", (e) => [link("trace", { client: e.client }, e.client), note([e.user, e.door].filter(Boolean).join(" by "))]],
-  ["Command and reply", (e) => exchange(e.command, e.reply, e.code)],
+  ["Client", (e) => [link("trace", { client: e.client }, e.client), note([e.user, e.door].filter(Boolean).join(" by "))], "name"],
+  ["Command and reply", (e) => exchange(e.command, e.reply, e.code), "wide"],
 ];
 
 export function trace(view) {
