@@ -18,7 +18,7 @@ func (s *server) addAdmin() error {
 	}
 	options := admin.Options{
 		Version: buildVersion(), Store: s.storeName, Broker: brokerForAdmin{s.broker}, Remotes: s.remotes,
-		Origins: map[string]admin.Origin{},
+		Origins: map[string]admin.Origin{broker.FailedDeliveries: s.broker.Redrive, broker.FailedWills: s.broker.Redrive},
 	}
 	if calls, ok := s.gateway.Instances.(*call.Table); ok {
 		options.Origins[call.FailedCalls] = calls.Redrive

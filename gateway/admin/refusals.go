@@ -27,7 +27,7 @@ type Refusal struct {
 	What    string         `json:"what"`
 	Code    queueside.Code `json:"code"`
 	Reason  string         `json:"reason"`
-	Rule    string         `json:"rule,omitzero" doc:"What the rules now say of the right that a command lacked."`
+	Rule    string         `json:"rule,omitzero" doc:"What the rules now say of the right that was lacking."`
 }
 
 const (
@@ -147,11 +147,34 @@ func (d *Door) listRefusals(_ *call, in refusalQuery) (list RefusalList, _ error
 		r := Refusal{
 			First: printable(e.first), Last: printable(e.last), Count: e.count, User: e.user, Client: e.client, Address: e.address,
 			What: withoutPassword(strings.TrimSpace(e.verb + " " + e.target)), Code: e.refusal.Code, Reason: e.refusal.Reason,
-		}
-		if right, lacked := missingRights[r.Code]; lacked && e.principal != nil && e.target != "" {
-			r.Rule = e.principal.Explain(right, e.target).Reason
+			Rule: d.ruleFor(e),
 		}
 		list.Refusals = append(list.Refusals, r)
 	}
 	return list, nil
+}
+
+// ruleFor names the rule behind a refusal for lack of a right, if it is one.
+func (d *Door) ruleFor(e refusalEntry) string {
+	right, lacked := missingRights[e.refusal.Code]
+	if !lacked {
+		return ""
+	}
+	if e.principal != nil && e.target != "" {
+		return e.principal.Explain(right, e.target).Reason
+	}
+	// It was no command, but perhaps a subscription, a publish or a will "to" a topic.
+	_, name, found := strings.Cut(e.verb, " to ")
+	if shared, ok := strings.CutPrefix(name, "$share/"); ok {
+		_, name, _ = strings.Cut(shared, "/")
+	}
+	switch topic := d.g.Prefix.Classify(name); {
+	case !found || topic.Kind == wire.Commands || topic.Kind == wire.Responses:
+		return ""
+	case topic.Kind == wire.Queues:
+		name = topic.Name
+	case right == access.Get:
+		right = access.Subscribe
+	}
+	return d.g.Authority.Principal(e.user, e.client).Explain(right, name).Reason
 }

@@ -37,7 +37,7 @@ func TestMetricsCountWhatHappened(t *testing.T) {
 
 func TestTheDashboardAlertsAndManualNameOnlyRealMetrics(t *testing.T) {
 	broker := servertest.NewMosquitto(t)
-	s := start(t, gatewaytest.Open+"  orders: {max_depth: 4}\nmqtt: {broker: {url: \"tcp://"+broker.Addr+"\"}}\n"+
+	s := start(t, gatewaytest.Open+"  orders: {max_depth: 4}\nmqtt: {broker: {identity: command, url: \"tcp://"+broker.Addr+"\"}}\n"+
 		"remotes:\n  hub: {url: \"http://"+servertest.FreeAddr()+"/soap\", mode: forward, queues: [sales]}\n")
 	page := s.expect("GET /metrics", "", http.StatusOK)
 	if problems, err := promlint.New(strings.NewReader(page)).Lint(); err != nil || len(problems) > 0 {
@@ -78,7 +78,7 @@ func TestReadinessFollowsTheStore(t *testing.T) {
 	s.expect("GET /readyz", "", http.StatusOK)
 
 	proxy.Stall(servertest.ToServer)
-	s.expect("GET /readyz", "", http.StatusServiceUnavailable, "nothing is acknowledged")
+	await(http.StatusServiceUnavailable)
 	proxy.Down()
 	s.WaitLog("the store is unavailable")
 	s.expect("GET /readyz", "", http.StatusServiceUnavailable, "unavailable")
@@ -96,13 +96,17 @@ func TestReadinessFollowsTheStore(t *testing.T) {
 
 func TestAFullStoreStaysReadyAndCanBePurged(t *testing.T) {
 	s := start(t, gatewaytest.Open+"limits: {store: 16MiB}\n")
-	put := "put queue=files\n" + strings.Repeat("x", 1_000_000)
-	eventually(t, "the store to fill", func() bool {
-		status, _ := s.try("POST /api/commands/shop", put)
-		return status == http.StatusInsufficientStorage
+	put := "put queue=files\n" + strings.Repeat("x", 50_000)
+	// A checkpoint may give some room back, so it is filled again until all agree.
+	eventually(t, "the store to be full", func() bool {
+		for status := 0; status != http.StatusInsufficientStorage; {
+			if status, _ = s.try("POST /api/commands/shop", put); status != http.StatusInsufficientStorage {
+				equal(t, "status", status, http.StatusOK)
+			}
+		}
+		return strings.Contains(s.expect("GET /readyz", "", http.StatusOK), "The store is full") &&
+			strings.Contains(s.expect("GET /metrics", "", http.StatusOK), "\ntxgate_store_full 1\n")
 	})
-	s.expect("GET /readyz", "", http.StatusOK, "The store is full")
-	s.expect("GET /metrics", "", http.StatusOK, "\ntxgate_store_full 1\n")
 	s.expect("POST /api/queues/files/purge", "", http.StatusOK, `"left":0`)
 	eventually(t, "room", func() bool { _, text := s.try("GET /readyz", ""); return text == "ok\n" })
 }

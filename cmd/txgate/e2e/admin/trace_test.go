@@ -51,7 +51,7 @@ func TestATraceFollowsOneClientWithoutPasswords(t *testing.T) {
 			t.Fatalf("%q was traced as %+v", c, e)
 		}
 	}
-	kept := s.as("boss").expect("GET /api/refusals", "", http.StatusOK, "BAD_COMMAND") + s.as("boss").bodies("inbox")[0] + s.Log()
+	kept := s.as("boss").expect("GET /api/refusals", "", http.StatusOK, "NOT_AUTHENTICATED") + s.as("boss").bodies("inbox")[0] + s.Log()
 	if strings.Contains(kept, "-secret") {
 		t.Fatalf("a password was kept: %s", kept)
 	}
@@ -86,6 +86,6 @@ func TestRefusalsSayWhyADeviceWasRefused(t *testing.T) {
 	contains(t, list[0].Client+list[0].What+list[0].Rule, "till-7", "multicast payroll", "is denied", "txgate.yaml:")
 	contains(t, list[1].What+list[1].Rule, "publish boss/b", "no rule grants")
 	contains(t, list[2].User+list[2].What, "nobody", "HTTP login")
-	contains(t, list[3].What+list[3].Reason, "boss/#", "no rule grants")
+	contains(t, list[3].Rule, `no rule grants subscribe "boss/#"`)
 	equal(t, "found", fetch[admin.RefusalList](s.as("boss"), "GET /api/refusals?search=payroll").Total, 1)
 }
