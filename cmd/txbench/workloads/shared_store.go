@@ -29,6 +29,12 @@ func init() {
 		Systems: both, Targets: []report.Target{times(0, systems.Postgres)},
 		Run: sharing{clients: 64, gateways: 2}.run,
 	}, Workload{
+		Name: "postgres-crowd", Title: "As postgres-pair, with 5,000 clients",
+		Systems: []string{systems.Txgate}, Targets: []report.Target{timesIn("postgres-pair", 0, systems.Txgate)},
+		Large: true, Run: func(ctx context.Context, t *Trial) ([]report.Figure, error) {
+			return sharing{clients: t.scaled(5000), gateways: 2}.run(ctx, t)
+		},
+	}, Workload{
 		Name: "postgres-steady", Title: "The size of the tables under 10,000 messages a second in and out, for two minutes",
 		Systems: []string{systems.Txgate}, Large: true, Targets: []report.Target{{Metric: growth, AtMost: 1.2}},
 		Run: steadyTables,

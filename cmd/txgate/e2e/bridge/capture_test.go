@@ -4,6 +4,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/txgate/txgate/cmd/txgate/gatewaytest"
 	"github.com/txgate/txgate/queueside/servertest"
 )
 
@@ -96,4 +97,22 @@ func TestAnEchoIsKnownAfterAKill(t *testing.T) {
 	till.Expect("status tx=X", "error")
 	till.Publish("sensors/till-7/t", "end")
 	wantUpTo(t, s.device("backend"), "telemetry", "once")
+}
+
+func TestCaptureWaitsWhileTheStoreIsFull(t *testing.T) {
+	t.Parallel()
+	s := newSite(t)
+	g := s.gateway(onStore(gatewaytest.PostgresStore(t) + "limits: {store: 1MiB}")...)
+	till, backend := s.device("till-7"), s.device("backend")
+	after(t, func() {
+		till.Expect("put queue=orders\n"+strings.Repeat("x", 1<<20-100), "ok state=committed")
+	}, g.Process, "the store is full")
+	till.Publish("sensors/till-7/t", "held")
+	till.Expect("put queue=orders body=more", "error code=STORE_FULL")
+	wantQueue(t, backend, "telemetry")
+
+	backend.Expect("get tx=G begin id=1 queue=orders max=500", "ok count=1")
+	backend.Expect("commit tx=G", "ok state=committed")
+	till.Publish("sensors/till-7/t", "end")
+	wantUpTo(t, backend, "telemetry", "held")
 }
