@@ -19,7 +19,7 @@ func (b *Broker) Redrive(tx *manager.Tx, origin string, letter *queueside.Messag
 	msg := *letter
 	if origin == FailedWills {
 		var send gateway.Send
-		b.prepareSend(&send, b.gateway.Authority.Principal(msg.From, ""), b.gateway.Prefix.Classify(msg.Topic), &msg)
+		b.prepareSend(&send, b.willOwner(&msg).principal, b.gateway.Prefix.Classify(msg.Topic), &msg)
 		if send.Check() == nil && !dryRun {
 			tx.Put(willQueue, &msg)
 		}

@@ -70,10 +70,12 @@ func checkWillCommand(topic wire.Topic, msg *queueside.Message) *queueside.Refus
 func (b *Broker) publishWill(tx *manager.Tx, s *session) {
 	msg := s.will.message
 	s.will, msg.From = nil, s.name.user
+	stored := msg
+	stored.Extra = &queueside.Extra{MQTT: []byte(s.name.client)}
 	topic := b.gateway.Prefix.Classify(msg.Topic)
 	if topic.Kind == wire.Commands {
-		msg.TTL = 0
-		tx.Put(willQueue, &msg)
+		stored.TTL = 0
+		tx.Put(willQueue, &stored)
 		return
 	}
 	var send gateway.Send
@@ -81,9 +83,16 @@ func (b *Broker) publishWill(tx *manager.Tx, s *session) {
 	if refusal := send.Run(tx); refusal != nil {
 		b.refusedFor(s, "will to "+msg.Topic, refusal)
 		if reasonFor(refusal).Code != packets.ErrNotAuthorized.Code {
-			tx.DeadLetter(willQueue, &msg, refusal.Error())
+			tx.DeadLetter(willQueue, &stored, refusal.Error())
 		}
 	}
+}
+
+// willOwner stands in for the session of a stored will. It has the client id,
+// since an ACL file's rules may name that.
+func (b *Broker) willOwner(stored *queueside.Message) *session {
+	name := sessionName{user: stored.From, client: string(stored.Extras().MQTT)}
+	return &session{name: name, principal: b.gateway.Authority.Principal(name.user, name.client)}
 }
 
 // willRunner runs the commands on willQueue.
@@ -112,14 +121,14 @@ func (w *willRunner) Offer(tx *manager.Tx) bool {
 // run leaves the claim to a later gateway if this one stops or resets meanwhile.
 func (w *willRunner) run(claim *manager.Claim, msg *queueside.Message) {
 	b, g := w.b, w.b.gateway
-	if msg.Topic == "" || g.Prefix.Classify(msg.Topic).Kind != wire.Commands {
+	topic := g.Prefix.Classify(msg.Topic)
+	if topic.Kind != wire.Commands {
 		// It is a dead letter that Redrive has put here.
 		g.Manager.Submit(manager.Func(func(tx *manager.Tx) { w.finish(tx, claim, func() { w.republish(tx, msg) }) }))
 		return
 	}
-	topic := g.Prefix.Classify(msg.Topic)
 	command := &command{b: b}
-	command.prepare(gateway.Sender{Principal: g.Authority.Principal(msg.From, "")}, b.replyAddress(topic), topic.Levels, msg, 0)
+	command.prepare(gateway.Sender{Principal: b.willOwner(msg).principal}, b.replyAddress(topic), topic.Levels, msg, 0)
 	if b.ctx.Err() != nil {
 		return
 	}
@@ -133,10 +142,10 @@ func (w *willRunner) run(claim *manager.Claim, msg *queueside.Message) {
 }
 
 func (w *willRunner) republish(tx *manager.Tx, msg *queueside.Message) {
+	s := w.b.willOwner(msg)
 	msg.Blob, msg.Extra, msg.Deliveries = queueside.Blob{}, nil, 0
-	w.b.publishWill(tx, &session{
-		name: sessionName{user: msg.From}, record: record{will: &will{message: *msg}}, principal: w.b.gateway.Authority.Principal(msg.From, ""),
-	})
+	s.will = &will{message: *msg}
+	w.b.publishWill(tx, s)
 }
 
 // finish runs a will and removes it from the queue in one commit.

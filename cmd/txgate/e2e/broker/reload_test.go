@@ -76,7 +76,7 @@ func TestMosquittoFilesAreReadAsTheyAreAndReloaded(t *testing.T) {
 	run(t, "mosquitto_passwd", "-c", "-b", passwd, "al", secret)
 	run(t, "mosquitto_passwd", "-H", "sha512", "-b", passwd, "bo", secret)
 	run(t, "mosquitto_passwd", "-b", passwd, "cy", secret)
-	const acl = "topic read news\n\n# People\nuser al\ntopic write news\ntopic %s homes/#\n\npattern homes/%%u\npattern write status/%%c\n"
+	const acl = "topic read news\n\n# People\nuser al\ntopic write news\ntopic read status/#\ntopic %s homes/#\n\npattern homes/%%u\npattern write status/%%c\n"
 	g.WriteFile("acl", fmt.Sprintf(acl, "read"))
 	g.Start()
 
@@ -91,6 +91,9 @@ func TestMosquittoFilesAreReadAsTheyAreAndReloaded(t *testing.T) {
 		equal(t, topic, bo.TryPublish(mqtt.Message(topic, "")), notAuthorized)
 	}
 	equal(t, "the anonymous rule", bo.TrySubscribe(packets.SubOptions{Topic: "news"}, 0), notAuthorized)
+	al.Subscribe(1, "status/#")
+	g.connect(as("bo"), mqtt.ID("fan"), mqtt.Will(commands, "publish topic=status/fan body=off")).Crash()
+	al.Gets("off")
 
 	run(t, "mosquitto_passwd", "-b", passwd, "bo", "changed")
 	run(t, "mosquitto_passwd", "-D", passwd, "cy")

@@ -50,6 +50,13 @@ func TestAGroupsDatagramLeavesOnceAfterTheCommit(t *testing.T) {
 	checkDatagrams(t, socket.LocalAddr().String(), socket)
 }
 
+func TestAGroupWithOnlyAnAddressNeedsTheRightToItsName(t *testing.T) {
+	g := start(t, fmt.Sprintf("users: {anonymous: {put: [open]}}\ngroups: {open: {udp: %q}, closed: {udp: %[1]q}}", servertest.FreeAddr()))
+	d := g.Device("d")
+	d.Expect("multicast group=open body=x", "ok state=committed")
+	d.Expect("multicast group=closed body=x", "error code=SECURITY_ERROR_PUT_NOT_ALLOWED")
+}
+
 // It runs again in a network namespace that has only loopback, so that nothing
 // reaches a real network. Not every machine lets a test make one.
 func TestRealMulticastReachesEveryMember(t *testing.T) {

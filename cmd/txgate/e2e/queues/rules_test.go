@@ -92,6 +92,18 @@ func TestDelayedAndHeldBacklogsHideNothingBehindThem(t *testing.T) {
 	g.consumer("q").Gets("free", "other")
 }
 
+func TestAQueueThatLeavesTheConfigKeepsItsMessages(t *testing.T) {
+	const withQueue = gatewaytest.Anyone + `queues: {q: {topics: [t, "+"]}}` + "\ngroups: {both: {queues: [q], topics: [t]}}"
+	g := start(t, withQueue)
+	g.Device("d").Expect("multicast group=both body=one copy", "ok state=committed")
+	g.Configure(gatewaytest.Anyone)
+	g.Restart()
+	g.Device("d").Expect("get tx=X begin id=1 queue=q", "error code=NO_SUCH_QUEUE")
+	g.Configure(withQueue)
+	g.Restart()
+	g.consumer("q").Gets("one copy")
+}
+
 func TestACommandQueueServesAProducerThatOnlyPuts(t *testing.T) {
 	eachStore(t, gatewaytest.Anyone+"queues: {commands: {commands: true}, answers: {}, q: {}}", func(t *testing.T, g gateway) {
 		send := func(command, corr, replyTo string) {
