@@ -12,6 +12,7 @@ import (
 	"net"
 	"net/url"
 	"strings"
+	"sync/atomic"
 	"time"
 
 	"github.com/txgate/txgate/configs"
@@ -36,6 +37,8 @@ type Driver struct {
 	address    string
 	own        queueside.Login
 	maxMessage int64
+	// troubled is when the broker last failed an attempt without saying whose fault it was.
+	troubled atomic.Pointer[time.Time]
 }
 
 // New returns the driver of a remote with a stomp or stomps URL.

@@ -18,6 +18,8 @@ import (
 // a token is seeded, so that one left from an earlier try is never believed.
 const (
 	noAttempt = "none"
+	// tokenPrefetch leaves room for an echo beside the token.
+	tokenPrefetch = 16
 	// tokenPatience is how long a token may take to come before it counts as lost.
 	tokenPatience = 10 * time.Second
 )
@@ -45,7 +47,7 @@ func (l *link) open(ctx context.Context) error {
 	if queue := l.d.tokenQueues(l.lane.Login) + l.lane.ID.String(); l.queue == "" || queue != l.queue && !l.lane.InDoubt {
 		l.queue, l.series = queue, ""
 	}
-	err := l.subscribe(l.queue, "client-individual", 1)
+	err := l.subscribe(l.queue, "client-individual", tokenPrefetch)
 	if err == nil && l.series != "" {
 		err = l.awaitToken(ctx)
 	}
@@ -64,7 +66,7 @@ func (l *link) open(ctx context.Context) error {
 // seed begins a series. No attempt uses it until it is saved.
 func (l *link) seed(ctx context.Context) error {
 	l.series = queueside.NewID().String()
-	l.sendToken(noAttempt)
+	l.ask("SEND", l.newToken(noAttempt), queueDestination(l.queue), persistent)
 	if err := l.confirm(); err != nil {
 		return err
 	}
@@ -75,8 +77,21 @@ func (l *link) seed(ctx context.Context) error {
 	return l.awaitToken(ctx)
 }
 
-func (l *link) sendToken(attempt string, headers ...stomp.Header) {
-	l.ask("SEND", []byte(l.series+" "+attempt), append(headers, queueDestination(l.queue), persistent)...)
+func (l *link) newToken(attempt string) []byte { return []byte(l.series + " " + attempt) }
+
+// swapToken adds to a transaction the replacement of the token.
+func (l *link) swapToken(ctx context.Context, attempt *forward.Attempt, transaction stomp.Header) error {
+	expected := l.committed
+	if err := l.awaitToken(ctx); err != nil {
+		return err
+	}
+	if l.committed != expected {
+		l.lane.State = nil
+		return errors.New("the token queue holds a token that this gateway did not expect; a new one will be made")
+	}
+	l.conn.Write("SEND", l.newToken(attempt.ID.String()), queueDestination(l.queue), persistent, transaction)
+	l.conn.Write("ACK", nil, acknowledgement(l.token), transaction)
+	return nil
 }
 
 // awaitToken waits until the link holds the token, and discards other messages.

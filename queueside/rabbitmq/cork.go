@@ -5,7 +5,8 @@ import (
 	"sync"
 )
 
-const corkBytes = 64 << 10
+// corkBytes is small, so that the broker works while the rest is being written.
+const corkBytes = 16 << 10
 
 // corkedConn gathers writes while it is corked. The library makes a system call
 // for each message, which costs both sides more than the message does.

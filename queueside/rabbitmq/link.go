@@ -3,6 +3,7 @@ package rabbitmq
 import (
 	"context"
 	"slices"
+	"time"
 
 	amqp "github.com/rabbitmq/amqp091-go"
 
@@ -13,6 +14,10 @@ import (
 // window is the most messages that are published and not yet confirmed.
 const window = 1024
 
+// proofLife is how long a destination's confirms stand in for a rehearsal. Under
+// load that spares each attempt a round trip.
+const proofLife = 20 * time.Millisecond
+
 // link publishes a lane's attempts on one channel, which keeps their order.
 type link struct {
 	rehearser
@@ -20,6 +25,9 @@ type link struct {
 	out  *channel
 	// returns has room for a whole window, because the library drops what waits.
 	returns chan amqp.Return
+	// proven has the destinations of the last attempt, if all of it arrived.
+	proven   map[queueside.Destination]bool
+	provenAt time.Time
 }
 
 // Connect opens a lane's connection.
@@ -29,7 +37,7 @@ func (d *Driver) Connect(ctx context.Context, lane *forward.Lane) (forward.Link,
 		return nil, err
 	}
 	c.until(ctx)
-	l := &link{rehearser: rehearser{connection: c}, lane: lane}
+	l := &link{rehearser: rehearser{connection: c}, lane: lane, proven: map[queueside.Destination]bool{}}
 	if l.out, err = c.channel(); err == nil {
 		l.returns = l.out.NotifyReturn(make(chan amqp.Return, window))
 		err = l.out.Confirm(false)
@@ -53,7 +61,7 @@ func (l *link) Recover(_ context.Context, attempt *forward.Attempt) error {
 func (l *link) Send(ctx context.Context, attempt *forward.Attempt) error {
 	defer conclude(attempt)
 	passed, err := l.screen(ctx, attempt)
-	if err != nil {
+	if clear(l.proven); err != nil {
 		return err
 	}
 	var flights []flight
@@ -72,6 +80,10 @@ func (l *link) Send(ctx context.Context, attempt *forward.Attempt) error {
 			return err
 		}
 	}
+	for _, f := range flights {
+		l.proven[f.msg.To] = true
+	}
+	l.provenAt = time.Now()
 	return nil
 }
 
@@ -86,7 +98,12 @@ func conclude(attempt *forward.Attempt) {
 
 // screen rehearses the attempt, refuses what fails, and returns what may go.
 func (l *link) screen(ctx context.Context, attempt *forward.Attempt) (passed []*forward.Transaction, err error) {
-	refusal, err := l.rehearse(cues(ctx, attempt, attempt.Transactions...))
+	all := cues(ctx, attempt, attempt.Transactions...)
+	novel := func(c cue) bool { return !l.proven[c.to] || c.real != nil || c.size > l.largest }
+	if time.Since(l.provenAt) < proofLife && !slices.ContainsFunc(all, novel) {
+		return attempt.Transactions, nil
+	}
+	refusal, err := l.rehearse(all)
 	if refusal == nil {
 		return attempt.Transactions, err
 	}

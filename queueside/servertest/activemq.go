@@ -16,6 +16,8 @@ type ActiveMQOptions struct {
 	Policies string
 	// Broker is further XML inside the broker element, such as systemUsage.
 	Broker string
+	// Attributes are further ones of the broker element.
+	Attributes string
 	// Tuned gives the JVM its optimising compiler and a large heap, at the cost
 	// of a slower start.
 	Tuned bool
@@ -90,7 +92,7 @@ var activeMQConfig = template.Must(template.New("activemq.xml").Parse(`
   xsi:schemaLocation="http://www.springframework.org/schema/beans http://www.springframework.org/schema/beans/spring-beans-2.0.xsd
   http://activemq.apache.org/schema/core http://activemq.apache.org/schema/core/activemq-core.xsd">
   <broker xmlns="http://activemq.apache.org/schema/core" brokerName="peer" dataDirectory="data"
-    useJmx="false" advisorySupport="false">
+    useJmx="false" advisorySupport="false" {{.Attributes}}>
     <destinationPolicy><policyMap><policyEntries>{{.Policies}}</policyEntries></policyMap></destinationPolicy>
     <persistenceAdapter><kahaDB directory="data/kahadb" journalDiskSyncStrategy="always"
       {{- if .Tuned}} preallocationStrategy="zeros"{{end}}/></persistenceAdapter>

@@ -60,7 +60,7 @@ func Dial(ctx context.Context, options Options) (*Conn, error) {
 	if err != nil {
 		return nil, err
 	}
-	socket := &timedConn{Conn: raw}
+	socket := &timedConn{Conn: raw, heard: make(chan struct{}, 1)}
 	c := &Conn{
 		socket: socket, maxBody: cmp.Or(options.MaxBody, defaultMaxBody), closed: make(chan struct{}),
 		reader: bufio.NewReaderSize(socket, bufferBytes), writer: bufio.NewWriterSize(socket, bufferBytes),
@@ -108,19 +108,22 @@ func (c *Conn) logIn(options *Options) error {
 	return nil
 }
 
+// beat also answers each read with a heartbeat, which carries TCP's acknowledgement.
+// ActiveMQ leaves Nagle's algorithm on, so its next frame would wait 40 ms for that.
 func (c *Conn) beat(every time.Duration) {
 	ticker := time.NewTicker(every)
 	defer ticker.Stop()
 	for {
 		select {
 		case <-ticker.C:
-			c.mu.Lock()
-			_ = c.writer.WriteByte('\n')
-			_ = c.writer.Flush() // The reader finds out.
-			c.mu.Unlock()
+		case <-c.socket.heard:
 		case <-c.closed:
 			return
 		}
+		c.mu.Lock()
+		_ = c.writer.WriteByte('\n')
+		_ = c.writer.Flush() // The reader finds out.
+		c.mu.Unlock()
 	}
 }
 
@@ -171,11 +174,18 @@ func (c *Conn) Close() {
 type timedConn struct {
 	net.Conn
 	timeout atomic.Int64
+	// heard signals a read.
+	heard chan struct{}
 }
 
 func (c *timedConn) Read(b []byte) (int, error) {
 	if timeout := time.Duration(c.timeout.Load()); timeout > 0 {
 		_ = c.SetReadDeadline(time.Now().Add(timeout))
 	}
-	return c.Conn.Read(b)
+	n, err := c.Conn.Read(b)
+	select {
+	case c.heard <- struct{}{}:
+	default:
+	}
+	return n, err
 }

@@ -17,8 +17,9 @@ const (
 	MaxHeaderLine = 10 << 10
 )
 
-// maxHeadBytes bounds the command and headers of a frame that is read.
-const maxHeadBytes = 16 << 20
+// maxHeadBytes bounds the command and headers of a frame that is read. Each header
+// counts headerCost more than its text, for its place in the list.
+const maxHeadBytes, headerCost = 16 << 20, 64
 
 // Header is one line of a frame. ActiveMQ escapes values but not names, so a
 // name must hold no colon or line end.
@@ -105,7 +106,7 @@ func readFrame(r *bufio.Reader, maxBody int64) (*Frame, error) {
 				value = unescaper.Replace(value)
 			}
 			f.Headers = append(f.Headers, Header{name, value})
-			left -= int64(len(text))
+			left -= int64(len(text)) + headerCost
 		}
 	}
 }

@@ -22,12 +22,17 @@ var sharedActiveMQ = sync.OnceValues(func() (*activeMQ, error) {
 	server, err := servertest.StartActiveMQ(servertest.ActiveMQOptions{
 		Users: []servertest.ActiveMQUser{
 			{Name: gatewayUser, Password: password, Queues: []string{"far.>", "txgate.tokens.gateway.>"}, Topics: []string{"far.>"}},
+			{Name: "txgate", Password: password, Queues: []string{"orders", "answers", "txgate.tokens.txgate.>"}, Topics: []string{"sensors.>"}},
 			{Name: "alice", Password: password, Queues: []string{"far.>", "txgate.tokens.alice.>"}},
 			{Name: "bob", Password: password, Queues: []string{"txgate.tokens.bob.>"}, Topics: []string{"far.>"}},
 			{Name: "tokenless", Password: password, Queues: []string{"far.>"}},
 		},
 		Policies: `<policyEntry queue="far.small.>" producerFlowControl="true" memoryLimit="64kb">
+			<pendingQueuePolicy><vmQueueCursor/></pendingQueuePolicy></policyEntry>
+			<policyEntry queue="far.failing.>" producerFlowControl="true" memoryLimit="64kb" sendFailIfNoSpace="true">
 			<pendingQueuePolicy><vmQueueCursor/></pendingQueuePolicy></policyEntry>`,
+		// The broker then commits what is left of a transaction after a failed SEND.
+		Attributes: `rollbackOnlyOnAsyncException="false"`,
 	})
 	if err != nil {
 		return nil, err
@@ -44,10 +49,10 @@ var sharedActiveMQ = sync.OnceValues(func() (*activeMQ, error) {
 			Addr: server.Addr, Restart: server.Restart, Atomic: true,
 			NewQueue: func(*testing.T) string { return newName(remotetest.QueuePrefix) },
 			Steps: []remotetest.Step{
+				{Name: "the rehearsal", Way: servertest.ToServer, Pattern: "ABORT\n"},
 				{Name: "the first message", Way: servertest.ToServer, Pattern: remotetest.FirstBody},
-				{Name: "a receipt", Way: servertest.ToClient, Pattern: "RECEIPT\n"},
 				{Name: "the token's ACK", Way: servertest.ToServer, Pattern: "ACK\n"},
-				{Name: "the next token", Way: servertest.ToClient, Pattern: "MESSAGE\n"},
+				{Name: "the echo", Way: servertest.ToClient, Pattern: "\n\necho "},
 				{Name: "the COMMIT", Way: servertest.ToServer, Pattern: "COMMIT\n"},
 			},
 		},

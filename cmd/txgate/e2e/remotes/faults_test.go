@@ -1,6 +1,7 @@
 package remotes
 
 import (
+	"bufio"
 	"bytes"
 	"encoding/binary"
 	"io"
@@ -66,5 +67,48 @@ func TestWhatRabbitMQNeverConfirmsIsSentAgainWithTheSameID(t *testing.T) {
 	remotetest.Expect(t, d, "put id=1 queue="+queue+" body=tea", "ok state=committed")
 	if first, second := r.next(t, queue), r.next(t, queue); first.body != "tea" || second.id != first.id {
 		t.Errorf("it arrived as %+v and %+v", first, second)
+	}
+}
+
+// One kind of queue then fails a SEND, and the other stops the connection.
+func TestAnActiveMQQueueThatFillsUpDuringACommitBacksAllOfItOut(t *testing.T) {
+	t.Parallel()
+	for _, kind := range []string{"failing", "small"} {
+		t.Run(kind, func(t *testing.T) {
+			t.Parallel()
+			a := needActiveMQ(t)
+			roomy, filling := a.NewQueue(t), newName("far."+kind+".")
+			listener, err := net.Listen("tcp", "127.0.0.1:0")
+			check(t, err)
+			var receiptsLeft atomic.Int64
+			rehearsed, filled := make(chan struct{}), make(chan struct{})
+			addr := relay(t, listener, a.Addr, func(client, server net.Conn) {
+				for frames := bufio.NewReader(server); ; {
+					frame, err := frames.ReadBytes(0)
+					if err != nil {
+						return
+					}
+					if bytes.Contains(frame, []byte("RECEIPT\n")) && receiptsLeft.Add(-1) == 0 {
+						close(rehearsed)
+						<-filled
+					}
+					client.Write(frame)
+				}
+			})
+			d := gatewaytest.Start(t, gatewaytest.Open+remotetest.Config(a.URL(addr))).Device("till")
+			a.expectOnly(t, d, roomy)
+			remotetest.Expect(t, d, "multicast tx=X begin id=1 queues="+roomy+","+filling+" body=lost", "ok")
+			receiptsLeft.Store(4) // BEGIN, two blanks and ABORT
+			d.Send("commit tx=X")
+			<-rehearsed
+			fillers := a.fill(t, filling)
+			close(filled)
+			if verdict := remotetest.Verdict(d); !verdict.Has("error state=backed_out code=QUEUE_FULL") {
+				t.Errorf("the verdict is %q", verdict)
+			}
+			a.expect(t, filling, fillers...)
+			a.expectOnly(t, d, filling)
+			a.expectOnly(t, d, roomy)
+		})
 	}
 }

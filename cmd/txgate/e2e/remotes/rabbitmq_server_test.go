@@ -30,8 +30,10 @@ var sharedRabbitMQ = sync.OnceValues(func() (*rabbitMQ, error) {
 	server, err := servertest.StartRabbitMQ(servertest.RabbitMQOptions{
 		MQTT:   true,
 		Config: []string{fmt.Sprint("max_message_size = ", rabbitMaxMessage), fmt.Sprint("mqtt.max_packet_size_authenticated = ", rabbitMaxMessage)},
+		Queues: []servertest.RabbitMQQueue{{Name: "orders"}, {Name: "answers"}},
 		Users: []servertest.RabbitMQUser{
 			{Name: gatewayUser, Password: password, Write: `^amq\.(default|topic)$`, Read: `^far\.`, TopicWrite: `^\.?far\.`},
+			{Name: "txgate", Password: password, Write: `^amq\.(default|topic)$`, Read: `^(orders|answers)$`},
 			{Name: "alice", Password: password, Write: `^amq\.default$`},
 			{Name: "bob", Password: password, Write: `^amq\.topic$`},
 		},
