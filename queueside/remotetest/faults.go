@@ -32,7 +32,7 @@ func Cuts(t *testing.T, r *Remote, setup Setup) {
 					l.restart()
 					l.device.Send("commit tx=" + tx.name)
 				}
-				l.record(t, tx, Verdict(l.device))
+				l.record(t, tx)
 				l.audit(t, fault)
 			}
 		}
@@ -56,7 +56,8 @@ func Kills(t *testing.T, r *Remote, setups ...Setup) {
 	last := r.Steps[len(r.Steps)-1]
 	for _, run := range runs {
 		before := run.stage(t)
-		run.record(t, before, Settle(t, run.device, "commit tx="+before.name))
+		run.device.Send("commit tx=" + before.name)
+		run.record(t, before)
 		run.sprung = run.Proxy.CutAfter(last.Way, last.Pattern)
 	}
 	for _, run := range runs {
@@ -74,8 +75,7 @@ func Kills(t *testing.T, r *Remote, setups ...Setup) {
 		run.Proxy.Restore()
 	}
 	for _, run := range runs {
-		run.record(t, run.during, Verdict(run.device))
-		run.record(t, run.later, Verdict(run.device))
+		run.record(t, run.during, run.later)
 		run.audit(t, "a kill of the server")
 	}
 }

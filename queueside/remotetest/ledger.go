@@ -65,16 +65,30 @@ func (l *ledger) stage(t *testing.T) transaction {
 	return tx
 }
 
-// record notes a verdict. Only the remote's own refusal may back a transaction out.
-func (l *ledger) record(t *testing.T, tx transaction, verdict gatewaytest.Reply) {
+// record awaits the verdicts on transactions whose commits were sent in this order.
+// Only the remote's own refusal may back one out.
+func (l *ledger) record(t *testing.T, all ...transaction) {
 	t.Helper()
-	switch {
-	case verdict.Has("ok state=committed tx=" + tx.name):
-		for _, p := range tx.puts {
-			l.owed[p.queue] = append(l.owed[p.queue], p.body)
+	verdicts := map[string]gatewaytest.Reply{}
+	for len(verdicts) < len(all) {
+		verdict := Verdict(l.device)
+		verdicts[verdict.Field("tx")] = verdict
+	}
+	// A commit that was sent again may get its verdict both unasked and as the reply.
+	for reply := l.device.Ask("status tx=" + all[0].name); !reply.Has("op=status"); reply = l.device.Reply() {
+		if first := verdicts[reply.Field("tx")]; reply.Field("state") != first.Field("state") {
+			t.Fatalf("%q came after %q", reply, first)
 		}
-	case !verdict.Has("error state=backed_out code=UNAVAILABLE tx=" + tx.name):
-		t.Fatalf("the verdict on %s is %q", tx.name, verdict)
+	}
+	for _, tx := range all {
+		switch verdict := verdicts[tx.name]; {
+		case verdict.Has("ok state=committed"):
+			for _, p := range tx.puts {
+				l.owed[p.queue] = append(l.owed[p.queue], p.body)
+			}
+		case !verdict.Has("error state=backed_out code=UNAVAILABLE"):
+			t.Fatalf("the verdict on %s is %q", tx.name, verdict)
+		}
 	}
 }
 
@@ -89,7 +103,9 @@ func (l *ledger) audit(t *testing.T, after string) {
 	t.Helper()
 	// Nothing passes an earlier message for the same queue, so this one comes last.
 	end := l.name()
-	Expect(t, l.device, fmt.Sprintf("multicast id=%s queues=%s,%s,%s body=%[1]s", end, l.queues[0], l.queues[1], local), "ok state=committed")
+	for _, queue := range []string{l.queues[0], l.queues[1], local} {
+		Expect(t, l.device, fmt.Sprintf("put id=%s-%s queue=%[2]s body=%[1]s", end, queue), "ok state=committed")
+	}
 	compare := func(queue string, got []string) {
 		t.Helper()
 		if want := append(l.owed[queue], end); !slices.Equal(got, want) {
