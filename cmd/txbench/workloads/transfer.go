@@ -79,6 +79,7 @@ func transferLarge(ctx context.Context, t *Trial) (_ []report.Figure, err error)
 	if err != nil {
 		return nil, err
 	}
+	defer t.profileAside(ctx)()
 	var took time.Duration
 	var hubHeap float64
 	edgeHeap, err := edge.PeakHeap(ctx, func() (err error) {

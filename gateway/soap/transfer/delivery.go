@@ -73,7 +73,7 @@ func (v *receiver) acknowledgeDelivery(tx *manager.Tx, queue string, msg *queues
 		ack.Fault = nq.Fault("MessageExpired", "It expired unread on %s.", queue).WithDetail(nq.NewText("QueueName", queue))
 		if msg.Session != "" {
 			note := soap.NoteOf(msg)
-			ack.Fault.WithDetail(soap.Session{Identifier: msg.Session, Number: note.Number, Ordered: note.Ordered, Last: msg.End}.Element())
+			ack.Fault = ack.Fault.WithDetail(soap.Session{Identifier: msg.Session, Number: note.Number, Ordered: note.Ordered, Last: msg.End}.Element())
 		}
 	default:
 		ack.Fault = nq.Fault("PoisonMessage", "It left %s unconsumed: %s", queue, reason)

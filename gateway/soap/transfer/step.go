@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"maps"
 	"strconv"
-	"time"
 
 	"github.com/cespare/xxhash/v2"
 
@@ -46,12 +45,16 @@ func (u *unpacking) step(tx *manager.Tx, pieces []piece) *queueside.Refusal {
 		if p.Head == nil {
 			continue
 		}
-		if refusal := cmp.Or(p.refusal, u.setTimes(tx, p)); refusal != nil {
-			return refusal
+		if p.refusal != nil {
+			return p.refusal
 		}
+		u.setTimes(tx, p)
 		if ops = append(ops, p.op); p.prompt {
 			prompt = append(prompt, p.start.Message)
 		}
+	}
+	if s.expires != 0 && s.expires <= tx.Now() {
+		return queueside.Refuse(transfer.Expired, "It expired on its way. Give it a longer ttl.")
 	}
 	var refusal *queueside.Refusal
 	if !s.staged && last.endsTransaction() && last.whole() {
@@ -73,18 +76,16 @@ func (u *unpacking) step(tx *manager.Tx, pieces []piece) *queueside.Refusal {
 
 // setTimes puts a message's times on this gateway's clock. On a direct link they
 // count from now, so the sender's clock need not be right.
-func (u *unpacking) setTimes(tx *manager.Tx, p *piece) *queueside.Refusal {
+func (u *unpacking) setTimes(tx *manager.Tx, p *piece) {
 	msg, sent := p.op.Message, tx.Now()
 	if u.forwarded {
 		sent = min(sent, tx.At(u.parcel.Sent))
 		msg.Delay = max(msg.Delay-tx.Now().Sub(sent), 0)
 	}
 	if p.Head.Mortal {
-		if msg.Expires = sent.Add(p.Head.Life.Truncate(time.Millisecond)); msg.Expires <= tx.Now() {
-			return queueside.Refuse(transfer.Expired, "It expired on its way. Give it a longer ttl.")
-		}
+		msg.Expires = max(sent.Add(p.Head.Life), 1)
+		u.s.expires = min(cmp.Or(u.s.expires, msg.Expires), msg.Expires)
 	}
-	return nil
 }
 
 // stage adds to a transaction that one parcel does not hold, and commits it at its end.

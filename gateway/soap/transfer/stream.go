@@ -29,6 +29,8 @@ type progress struct {
 	part   uint32
 	// wanted is the room that its staged messages need.
 	wanted demands
+	// expires is when the first of them does, or zero.
+	expires queueside.Time
 	// prompt are its messages whose delivery is acknowledged at the commit.
 	prompt []int64
 	// refusal is set while the rest of it is skipped.
@@ -45,7 +47,7 @@ func loadStream(tx *manager.Tx, key string) *stream {
 	for range d.Count() {
 		s.Refused = append(s.Refused, transfer.Refused{Span: span(), Refusal: refusal()})
 	}
-	s.staged, s.part, s.wanted = d.Bool(), uint32(d.Uint()), demands{}
+	s.staged, s.part, s.expires, s.wanted = d.Bool(), uint32(d.Uint()), queueside.Time(d.Int()), demands{}
 	for range d.Count() {
 		queue := d.Text()
 		s.wanted[queue] = demand{d.Int(), d.Int()}
@@ -82,6 +84,7 @@ func (s *stream) save(tx *manager.Tx) {
 	}
 	e.Bool(s.staged)
 	e.Uint(uint64(s.part))
+	e.Int(int64(s.expires))
 	e.Uint(uint64(len(s.wanted)))
 	for queue, wanted := range s.wanted {
 		e.Text(queue)

@@ -164,6 +164,21 @@ func TestAnyCuttingGivesWholeTransactionsOnce(t *testing.T) {
 	h.expectNothingLeft(t)
 }
 
+func TestATransactionThatExpiresHalfwayDoesNotArrive(t *testing.T) {
+	h, messages := startHub(t), []message{{"q", "brief", true}, {"q", "lasting", false}, {"q", "next", false}}
+	first, second := transfer.Parcel{Sent: time.Now().AddDate(50, 0, 0)}, transfer.Parcel{}
+	first.Pieces, second.Start = cut(messages, transfer.Position{}, len("brief"))
+	first.Pieces[0].Head.Mortal, first.Pieces[0].Head.Life = true, time.Minute
+	second.Pieces, _ = cut(messages, second.Start, 99)
+	h.forwardParcel(first.Encode())
+	h.Restart(time.Hour)
+	h.forwardParcel(second.Encode())
+	if got := h.Drain("q"); len(got) != 1 || string(got[0].Body) != "next" {
+		t.Fatalf("the queue held %+v", got)
+	}
+	h.expectNothingLeft(t)
+}
+
 func TestWhatWaitsBehindAGapThatNeverClosesIsDeadLettered(t *testing.T) {
 	h, inner := startHub(t), newTransfer()
 	inner.Headers = append(inner.Headers, nq.NewText("QueueName", "q"), soap.Session{Identifier: "s", Number: 2, Ordered: true}.Element())
