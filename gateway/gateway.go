@@ -25,6 +25,9 @@ type Remotes interface {
 	// Greet passes on a login that succeeded, for a remote that acts as the
 	// user. It does not block.
 	Greet(login queueside.Login)
+	// Knows refuses a user whose password such a remote needs, if Greet has not
+	// passed it on. It does not block.
+	Knows(remote, user string) *queueside.Refusal
 }
 
 // Instances are the application instances that make calls.

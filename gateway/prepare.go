@@ -170,7 +170,7 @@ func (r *Request) prepareMessages() {
 		r.request.Name = engine.Name{Text: r.request.Step.ID, Lone: true}
 	}
 	r.ops = make([]engine.Operation, 0, max(1, len(c.Ops)))
-	resolver := resolver{g: r.g, principal: r.Principal, direct: true, targets: make([]engine.Target, 0, cap(r.ops))}
+	resolver := resolver{g: r.g, principal: r.Principal, direct: true, asks: r.Door != CommandQueue, targets: make([]engine.Target, 0, cap(r.ops))}
 	each(func(op *wire.Operation) {
 		if r.request.Refusal != nil {
 			return

@@ -19,6 +19,8 @@ type resolver struct {
 	// Otherwise the message is committed here, and forwarded.
 	direct        bool
 	awaitsVerdict bool
+	// asks says that direct remotes will be asked, with the command's own password.
+	asks bool
 
 	// targets holds those of all operations; this one's begin at first.
 	targets []engine.Target
@@ -49,7 +51,22 @@ func (r *resolver) operation(op *wire.Operation) (engine.Operation, *queueside.R
 		refusal = r.destinations(op.Queues, nil)
 	}
 	targets := r.targets[r.first:len(r.targets):len(r.targets)]
-	return engine.Operation{Targets: targets, Message: msg}, cmp.Or(refusal, r.g.CheckSize(msg))
+	return engine.Operation{Targets: targets, Message: msg}, cmp.Or(refusal, r.g.CheckSize(msg), r.checkLogins(targets))
+}
+
+// checkLogins refuses what could never be sent, for want of the user's password.
+func (r *resolver) checkLogins(targets []engine.Target) *queueside.Refusal {
+	if r.g.Remotes == nil || r.asks {
+		return nil
+	}
+	for _, target := range targets {
+		if target.Kind == engine.RemoteQueue || target.Kind == engine.RemoteTopic {
+			if refusal := r.g.Remotes.Knows(target.Via, r.principal.Name()); refusal != nil {
+				return refusal
+			}
+		}
+	}
+	return nil
 }
 
 // CheckSize refuses a message that is over the limits.

@@ -56,7 +56,7 @@ func (f *Forwarder) Check(ctx context.Context, name string, login queueside.Logi
 	case !r.settings.AsUser:
 		login = queueside.Login{}
 	case login.Password == "":
-		return queueside.Refuse(queueside.NotAuthenticated, "%s needs your password. Log in with one, or give user and pass.", name)
+		return r.needsPassword()
 	default:
 		f.Greet(login)
 	}
@@ -74,6 +74,19 @@ func (f *Forwarder) Check(ctx context.Context, name string, login queueside.Logi
 		return nil
 	}
 	return r.ask(ctx, &question{subject: about, size: msg.Size(), answer: make(chan *queueside.Refusal, 1)})
+}
+
+// Knows refuses a user as whom the remote cannot be reached. It does not block.
+func (f *Forwarder) Knows(name, user string) *queueside.Refusal {
+	r := f.remotes[name]
+	if _, ok := r.login(user); !ok {
+		return r.needsPassword()
+	}
+	return nil
+}
+
+func (r *remote) needsPassword() *queueside.Refusal {
+	return queueside.Refuse(queueside.NotAuthenticated, "%s needs your password. Log in with one, or give user and pass.", r.name)
 }
 
 // fits refuses what is known to be impossible without asking the remote.

@@ -51,7 +51,13 @@ func TestAsUserLetsTheRemotesOwnRightsDecide(t *testing.T) {
 				t.Errorf("the refusal does not name the missing right: %q", reply)
 			}
 		}
-		b.expectOnly(t, alice, queue, "tea", "cake")
+
+		// An ordinary publish is not acknowledged if it could never be sent.
+		anonymous.Client.Publish("/proxy/queues/"+queue, 1, false, "lost")
+		g.WaitLog("far needs your password")
+		<-anonymous.Lost()
+		alice.Publish("/proxy/queues/"+queue, "plain")
+		b.expectOnly(t, alice, queue, "tea", "cake", "plain")
 	})
 }
 
