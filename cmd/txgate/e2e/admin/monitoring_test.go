@@ -58,9 +58,15 @@ func TestTheDashboardAlertsAndManualNameOnlyRealMetrics(t *testing.T) {
 		}
 	}
 
-	eventually(t, "the bridge", func() bool { _, text := s.try("GET /metrics", ""); return strings.Contains(text, "txgate_bridge_down 0") })
+	eventually(t, "the bridge", func() bool {
+		_, text := s.try("GET /metrics", "")
+		return strings.Contains(text, "txgate_bridge_down 0")
+	})
 	broker.Kill()
-	eventually(t, "the concern", func() bool { _, text := s.try("GET /api/status", ""); return strings.Contains(text, "is not connected") })
+	eventually(t, "the concern", func() bool {
+		_, text := s.try("GET /api/status", "")
+		return strings.Contains(text, "is not connected")
+	})
 }
 
 func TestReadinessFollowsTheStore(t *testing.T) {

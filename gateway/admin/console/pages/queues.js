@@ -2,7 +2,7 @@ import { get, queuePath, remove } from "../api.js";
 import { depthChart, flowChart, gauge, sparkline } from "../chart.js";
 import { h } from "../dom.js";
 import * as format from "../format.js";
-import { action, badge, card, figure, link, route, searchBox, someOf, table, tile } from "../parts.js";
+import { action, badge, card, confirmed, figure, link, route, searchBox, someOf, table, tile } from "../parts.js";
 import { browser, purgeButton, redriveButton } from "./messages.js";
 
 const fill = (q) => Math.max(q.max_depth ? q.depth / q.max_depth : 0, q.max_bytes ? q.bytes / q.max_bytes : 0);
@@ -47,6 +47,7 @@ export function queue(view) {
   const { name = "" } = view.query;
   const messages = browser(view);
   const forget = () => action(view, "", "Forget queue", async () => {
+    if (!(await confirmed(`Forget ${name}?`, "Its totals start again, and it no longer counts against the user who made it.", "Forget"))) return "";
     await remove(queuePath(name));
     location.hash = route("queues");
     return `Forgot ${name} and its totals.`;
@@ -56,7 +57,8 @@ export function queue(view) {
     async load() {
       const [q, { samples }, list] = await Promise.all([get(queuePath(name)), get("history", { queue: name }), messages.load(name)]);
       const limit = [q.max_depth && format.number(q.max_depth), q.max_bytes && format.bytes(q.max_bytes)].filter(Boolean).join(" or ");
-      const actions = q.depth === 0 ? q.put > 0 && forget() : [q.holds_dead_letters && redriveButton(view, name, {}, "Redrive all"), purgeButton(view, name, {}, "Purge")];
+      const actions = q.depth === 0 ? q.put > 0 && forget()
+        : [q.holds_dead_letters && redriveButton(view, name, {}, "Redrive all"), purgeButton(view, name, {}, "Purge")];
       return [
         h("div.columns.tiles", null,
           tile("Depth", format.number(q.depth), format.bytes(q.bytes) + (limit && `; at most ${limit}`), { tone: fill(q) >= 1 ? "critical" : "" }),
