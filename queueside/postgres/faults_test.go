@@ -180,3 +180,21 @@ func TestAChangedRecordIsReportedAsDamage(t *testing.T) {
 		t.Errorf("got %q, %v", value, err)
 	}
 }
+
+func TestAGatewayThatFreezesWithTheLockLosesItAndItsGroup(t *testing.T) {
+	t.Parallel()
+	d := newDatabase(t)
+	frozen := open(t, d.url)
+	begin(t, frozen)
+	frozen.Set("k", []byte("stale"))
+	peer := open(t, d.url)
+	write(t, peer, "k", "peer")
+	peer.Close()
+	if err := frozen.Commit(); !errors.Is(err, errOvertaken) || !errors.Is(err, queueside.ErrUnavailable) {
+		t.Errorf("its commit says %v", err)
+	}
+	begin(t, frozen)
+	if value, err := frozen.Get("k"); string(value) != "peer" {
+		t.Errorf("it reads %q, %v", value, err)
+	}
+}
