@@ -37,6 +37,8 @@ type Limits struct {
 	Connections int `yaml:"connections"`
 	// PendingConnections counts those that have not logged in yet.
 	PendingConnections int `yaml:"pending_connections"`
+	// HTTPConnections counts those of the HTTP listener, logged in or not.
+	HTTPConnections int `yaml:"http_connections"`
 	// FailedLogins is per minute, address and user name.
 	FailedLogins int `yaml:"failed_logins"`
 
@@ -58,7 +60,7 @@ func (l *Limits) setDefaults() {
 		Packet: MiB, Message: 256 * MiB, Commit: 256 * MiB, Operations: 10_000, Parts: 100_000, OpenTransactions: 64,
 		UserTransactions: 200_000, UserClients: 1_000_000, UserStaged: 16 * GiB, UserQueues: 10_000,
 		UserSessions: 1_000_000, UserRetained: 1_000_000, UserSubscriptions: 5_000_000,
-		Connections: 100_000, PendingConnections: 10_000, FailedLogins: 20,
+		Connections: 100_000, PendingConnections: 10_000, HTTPConnections: 10_000, FailedLogins: 20,
 		Subscriptions: 1000, SessionMessages: 1_000_000, SessionBytes: GiB,
 		Instances: 10_000, UserInstances: 5000,
 	}

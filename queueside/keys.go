@@ -102,6 +102,10 @@ func DescribeKey(key string) string {
 	if key == "" || spaceNames[Space(key[0])] == "" {
 		return fmt.Sprintf("record %q", key)
 	}
+	switch space := Space(key[0]); space {
+	case SpaceBlob, SpaceChunk, SpaceStep, SpaceTimer: // Their keys begin with no name.
+		return fmt.Sprintf("%s (key %x)", spaceNames[space], key)
+	}
 	name, _, _ := strings.Cut(key[1:], "\x00")
 	return fmt.Sprintf("%s %q (key %x)", spaceNames[Space(key[0])], name, key)
 }

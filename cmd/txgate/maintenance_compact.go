@@ -10,6 +10,8 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/txgate/txgate/configs"
+	"github.com/txgate/txgate/gateway/soap"
+	"github.com/txgate/txgate/mqttside/broker"
 	"github.com/txgate/txgate/queueside/embedded"
 	"github.com/txgate/txgate/queueside/manager"
 	"github.com/txgate/txgate/txn/engine"
@@ -69,7 +71,7 @@ func mend(config *configs.Config) (losses []string, err error) {
 		return nil, err
 	}
 	queues := manager.New(store, manager.Options{Config: config})
-	return queues.Mend(engine.New(queues, config.Limits).Mend)
+	return queues.Mend(engine.New(queues, config.Limits).Mend, broker.Mend, soap.Mend)
 }
 
 // filesSize adds up the lengths of the files in a directory.

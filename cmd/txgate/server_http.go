@@ -8,7 +8,11 @@ import (
 	"log/slog"
 	"net"
 	"net/http"
+	"sync/atomic"
 	"time"
+
+	"github.com/txgate/txgate/gateway"
+	"github.com/txgate/txgate/queueside"
 )
 
 // addHTTP serves the routes that other parts have added.
@@ -20,6 +24,7 @@ func (s *server) addHTTP() error {
 	web := &http.Server{
 		Handler: s.routes, ReadHeaderTimeout: 10 * time.Second, IdleTimeout: 2 * time.Minute, MaxHeaderBytes: 64 << 10,
 		BaseContext: func(net.Listener) context.Context { return requests },
+		ConnState:   s.limitHTTPConnections(),
 		ErrorLog:    slog.NewLogLogger(s.log.Handler(), slog.LevelDebug),
 	}
 	s.parts = append(s.parts, part{
@@ -49,4 +54,22 @@ func (s *server) addHTTP() error {
 		},
 	})
 	return nil
+}
+
+// limitHTTPConnections hangs up on those past the limit, which would otherwise
+// take the descriptors that devices and the store need.
+func (s *server) limitHTTPConnections() func(net.Conn, http.ConnState) {
+	var open atomic.Int64
+	limit := s.config.Limits.HTTPConnections
+	return func(conn net.Conn, state http.ConnState) {
+		if state == http.StateClosed || state == http.StateHijacked {
+			open.Add(-1)
+		} else if state == http.StateNew && open.Add(1) > int64(limit) {
+			s.gateway.Refused(gateway.Refused{
+				Address: conn.RemoteAddr().String(), What: "HTTP connection",
+				Refusal: queueside.Refuse(queueside.LimitExceeded, "%d are open. Try again, or raise limits.http_connections.", limit),
+			})
+			_ = conn.Close()
+		}
+	}
 }

@@ -107,6 +107,8 @@ func (p *parser) verb(name []byte) {
 	switch {
 	case p.at > 0 && (g == nil || !g.batched):
 		p.fail("%s cannot be in a batch; use put, publish, multicast or call", shown(name))
+	case g == nil && bytes.IndexByte(name, 0) >= 0:
+		p.fail("the verb has zero bytes, as in UTF-16; send the command as UTF-8")
 	case g == nil:
 		p.fail("unknown verb %s; use put, publish, multicast, fragment, get, read, call, close, "+
 			"begin, commit, backout, status or batch", shown(name))

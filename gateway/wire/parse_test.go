@@ -121,6 +121,7 @@ func TestMalformed(t *testing.T) {
 		"":                                     "no verb",
 		"queue=q":                              "no verb",
 		"{}":                                   "no verb",
+		"\xff\xfe{\x00}\x00":                   "UTF-16",
 		"putt queue=q":                         `unknown verb "putt"`,
 		"timeout tx=X":                         `unknown verb "timeout"`,
 		"put qeue=q":                           `unknown key "qeue"`,

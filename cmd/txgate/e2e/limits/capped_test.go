@@ -51,13 +51,13 @@ const password = "secret"
 type capped struct {
 	*gatewaytest.Gateway
 	t testing.TB
-	// greedy is a device of the user who goes too far.
-	greedy *gatewaytest.Device
+	// greedy is a device of the user who goes too far, and modest one of another user.
+	greedy, modest *gatewaytest.Device
 }
 
 func start(t testing.TB, limits string) *capped {
 	c := &capped{Gateway: gatewaytest.Start(t, config(t, limits)), t: t}
-	c.greedy = c.as("greedy", "device")
+	c.greedy, c.modest = c.as("greedy", "device"), c.as("modest", "device")
 	return c
 }
 
@@ -86,8 +86,8 @@ func (c *capped) refuses(d *gatewaytest.Device, command, code, setting string) {
 	}
 }
 
-func (c *capped) dial() net.Conn {
-	conn, err := net.Dial("tcp", c.MQTT)
+func (c *capped) dial(address string) net.Conn {
+	conn, err := net.Dial("tcp", address)
 	check(c.t, err)
 	c.t.Cleanup(func() { conn.Close() })
 	conn.SetDeadline(time.Now().Add(servertest.Patience / 2))
@@ -97,7 +97,7 @@ func (c *capped) dial() net.Conn {
 // connect returns the code of the CONNACK.
 func (c *capped) connect(user, password, id string, persistent bool) (net.Conn, byte) {
 	c.t.Helper()
-	conn, hello := c.dial(), packets.NewControlPacket(packets.Connect).(*packets.ConnectPacket)
+	conn, hello := c.dial(c.MQTT), packets.NewControlPacket(packets.Connect).(*packets.ConnectPacket)
 	hello.ProtocolName, hello.ProtocolVersion, hello.ClientIdentifier, hello.CleanSession = "MQTT", 4, id, !persistent
 	hello.UsernameFlag, hello.Username, hello.PasswordFlag, hello.Password = true, user, true, []byte(password)
 	check(c.t, hello.Write(conn))

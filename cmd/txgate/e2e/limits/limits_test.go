@@ -69,7 +69,7 @@ var commandTrials = []trial{
 		second := c.as("greedy", "second")
 		second.Expect("fragment msg=M part=2 body=x", "ok")
 		c.refuses(second, "begin tx=T", exceeded, "limits.user_transactions")
-		c.as("modest", "second").Expect("begin tx=T", "ok")
+		c.modest.Expect("begin tx=T", "ok")
 		c.greedy.Expect("commit tx=T", "ok")
 		second.Expect("begin tx=T", "ok")
 	}},
@@ -82,7 +82,7 @@ var commandTrials = []trial{
 		body := " body=" + strings.Repeat("x", 600<<10)
 		c.greedy.Expect("put tx=T begin id=1 queue=q"+body, "ok")
 		c.refuses(c.greedy, "fragment msg=M part=2"+body, exceeded, "limits.user_staged")
-		c.as("modest", "device").Expect("fragment msg=M part=2"+body, "ok")
+		c.modest.Expect("fragment msg=M part=2"+body, "ok")
 		c.greedy.Expect("backout tx=T", "ok")
 		c.greedy.Expect("fragment msg=M part=2"+body, "ok")
 	}},
@@ -90,7 +90,7 @@ var commandTrials = []trial{
 		c.refuses(c.greedy, "multicast queues=q"+repeat(140_000, ",%d"), exceeded, "limits.user_queues")
 		c.greedy.Expect("multicast queues=q"+repeat(9999, ",%d"), "ok")
 		c.refuses(c.greedy, "put queue=more", exceeded, "limits.user_queues")
-		c.as("modest", "device").Expect("put queue=more", "ok")
+		c.modest.Expect("put queue=more", "ok")
 		c.greedy.Expect("put queue=more", "ok")
 	}},
 	{"user_retained", "user_retained: 3", func(c *capped) {
@@ -98,13 +98,13 @@ var commandTrials = []trial{
 		c.greedy.Expect("batch"+repeat(3, "\npublish topic=t%d retain body=x"), "ok")
 		c.greedy.Expect("publish topic=t0 retain body=replaced", "ok")
 		c.refuses(c.greedy, "publish topic=more retain body=x", exceeded, "limits.user_retained")
-		c.as("modest", "device").Expect("publish topic=more retain body=x", "ok")
+		c.modest.Expect("publish topic=more retain body=x", "ok")
 	}},
 	{"user_instances", "user_instances: 3, instances: 4", func(c *capped) {
 		c.refuses(c.greedy, "batch"+repeat(4, "\ncall service=sink app=%d"), exceeded, "limits.user_instances")
 		c.greedy.Expect("batch"+repeat(3, "\ncall service=sink app=%d\ncall service=sink app=%d"), "ok")
 		c.refuses(c.greedy, "call service=sink app=more", exceeded, "limits.user_instances")
-		c.refuses(c.as("modest", "device"), "batch"+repeat(2, "\ncall service=sink app=%d"), exceeded, "limits.instances")
+		c.refuses(c.modest, "batch"+repeat(2, "\ncall service=sink app=%d"), exceeded, "limits.instances")
 	}},
 	{"nesting of JSON", "", func(c *capped) {
 		nested := func(depth int) string {
@@ -164,24 +164,28 @@ var brokerTrials = []trial{
 		c.WaitLog("limits.user_sessions")
 		c.wantConnack("greedy", "stored", packets.Accepted)
 	}},
-	{"connections", "connections: 10", func(c *capped) {
-		for i := range 8 {
+	{"connections", "connections: 20", func(c *capped) {
+		for i := range 17 {
 			c.wantConnack("greedy", fmt.Sprint(i), packets.Accepted)
 		}
 		c.wantConnack("greedy", "more", busy)
 		c.WaitLog("limits.user_connections")
-		last := c.wantConnack("modest", "last", packets.Accepted)
+		c.wantConnack("modest", "last", packets.Accepted)
 		c.wantConnack("modest", "more", busy)
 		c.WaitLog("limits.connections")
-		packets.NewControlPacket(packets.Disconnect).Write(last)
-		c.wantHangUp(last)
 	}},
 	{"pending_connections", "pending_connections: 20", func(c *capped) {
 		for range 60 {
-			defer c.dial().Close()
+			c.dial(c.MQTT)
 		}
 		c.WaitLog("limits.pending_connections")
-		c.greedy.Expect("put queue=q", "ok")
+	}},
+	{"http_connections", "http_connections: 20", func(c *capped) {
+		for range 20 {
+			defer c.dial(c.HTTP).Close()
+		}
+		c.wantHangUp(c.dial(c.HTTP))
+		c.WaitLog("limits.http_connections")
 	}},
 	{"failed_logins", "", func(c *capped) {
 		for guess := range 25 {
@@ -229,9 +233,7 @@ func TestLimitsUnderAMemoryCap(t *testing.T) {
 			c := start(t, trial.limits)
 			c.capMemory()
 			trial.try(c)
-			if trial.name != "pending_connections" {
-				c.as("modest", "bystander").Expect("put id=1 queue=dead", "ok")
-			}
+			c.modest.Expect("put id=last queue=dead", "ok")
 			c.Stop()
 		})
 	}

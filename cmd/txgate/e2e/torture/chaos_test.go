@@ -1,8 +1,11 @@
 package torture_test
 
 import (
+	"encoding/json"
 	"fmt"
+	"io"
 	"math/rand/v2"
+	"net/http"
 	"strings"
 	"testing"
 	"time"
@@ -127,6 +130,44 @@ func (s *system) killAtStart(g *gatewaytest.Gateway) {
 		s.killsAtStart++
 	}
 	g.Kill()
+}
+
+func (s *system) check(err error) {
+	s.t.Helper()
+	if err != nil {
+		s.t.Fatal(err)
+	}
+}
+
+func (s *system) fetch(path string) []byte {
+	response, err := http.Get(s.gateways[0].URL(path))
+	s.check(err)
+	defer response.Body.Close()
+	body, err := io.ReadAll(response.Body)
+	s.check(err)
+	if response.StatusCode != http.StatusOK {
+		s.t.Fatalf("%s: %s", path, response.Status)
+	}
+	return body
+}
+
+func (s *system) queuesWithMessages() (names []string) {
+	var listing struct {
+		Queues []struct {
+			Name  string
+			Depth int
+		}
+	}
+	s.check(json.Unmarshal(s.fetch("/api/queues"), &listing))
+	if len(listing.Queues) == 0 {
+		s.t.Fatal("the API lists no queue")
+	}
+	for _, queue := range listing.Queues {
+		if queue.Depth != 0 {
+			names = append(names, queue.Name)
+		}
+	}
+	return names
 }
 
 func (s *system) figures() string {

@@ -4,8 +4,6 @@ import (
 	"context"
 	"flag"
 	"fmt"
-	"io"
-	"net/http"
 	"os"
 	"regexp"
 	"runtime"
@@ -64,7 +62,7 @@ func TestSoak(t *testing.T) {
 			}
 		}
 		s.load.drain()
-		s.load.finish()
+		s.load.finish(s.queuesWithMessages)
 		s.t.Logf("%v with %d cuts; medians of each third:", *soakFor, s.cuts)
 		for i, g := range gauges {
 			var thirds []float64
@@ -78,25 +76,6 @@ func TestSoak(t *testing.T) {
 		}
 		s.load.judge(s.t)
 	})
-}
-
-func (s *system) check(err error) {
-	s.t.Helper()
-	if err != nil {
-		s.t.Fatal(err)
-	}
-}
-
-func (s *system) fetch(path string) []byte {
-	response, err := http.Get(s.gateways[0].URL(path))
-	s.check(err)
-	defer response.Body.Close()
-	body, err := io.ReadAll(response.Body)
-	s.check(err)
-	if response.StatusCode != http.StatusOK {
-		s.t.Fatalf("%s: %s", path, response.Status)
-	}
-	return body
 }
 
 func (s *system) number(text []byte, pattern string) float64 {

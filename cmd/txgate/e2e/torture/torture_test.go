@@ -38,7 +38,7 @@ func TestTorture(t *testing.T) {
 		s.load.drain()
 		// What was wrongly kept may come back only with a start.
 		s.gateways[0].Restart()
-		s.load.finish()
+		s.load.finish(s.queuesWithMessages)
 		s.t.Logf("%s, in %v", s.figures(), time.Since(started).Round(time.Second))
 		s.load.judge(s.t)
 		if s.database == nil {

@@ -186,16 +186,18 @@ func (w *workload) drain() {
 	}
 }
 
-// finish sends a last message down each line, which flushes out any that should
-// not be there, and stops the consumers.
-func (w *workload) finish() {
+// finish stops the consumers once they have had all there is: a last publish has
+// flushed the MQTT sessions, and the gateway says that its queues are empty.
+func (w *workload) finish(queuesWithMessages func() []string) {
 	l, u := w.newLink("last"), w.newUnit()
-	batch := "batch id=1\npublish topic=news/last body=" + w.add(u, 1, "", newsReaders...)
-	for _, queue := range []destination{first, second, shared, pushed, jobs, expired, dead} {
-		batch += fmt.Sprintf("\nput queue=%s priority=0 body=%s", queue, w.add(u, 1, "", queue))
-	}
-	l.commit(u, batch)
+	l.commit(u, "publish id=1 topic=news/last body="+w.add(u, 1, "", newsReaders...))
 	l.hangUp()
+	for deadline := time.Now().Add(drainPatience); len(queuesWithMessages()) > 0; time.Sleep(50 * time.Millisecond) {
+		if time.Now().After(deadline) {
+			w.notice(lost, "these queues count messages that nobody can get: %v", queuesWithMessages())
+			break
+		}
+	}
 	w.drain()
 	w.finished.Store(true)
 	w.consumers.Wait()
