@@ -100,7 +100,7 @@ func (c *conn) handshake(setting configs.Listener) *reader {
 	r := newReader(c, stream)
 	var pk packets.Packet
 	if err := r.readConnect(&pk); err != nil {
-		c.reportViolation(err)
+		_ = c.reportViolation(err) // No DISCONNECT may come before a CONNACK.
 	} else if deadline.Stop() {
 		r.connect(&pk, certName)
 	}
