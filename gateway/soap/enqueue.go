@@ -129,9 +129,9 @@ func (q *enqueuing) run(tx *manager.Tx) Result {
 		if msg.Expires = tx.At(q.Expires); fault == nil && msg.Expires <= tx.Now() {
 			fault = nq.Fault("MessageExpired", "The message expired at %s. Give a later wsu:Expires.", soap.FormatTime(q.Expires))
 			if msg.Session != "" {
-				fault.WithDetail(q.Session.Element())
+				fault = fault.WithDetail(q.Session.Element())
 			}
-			fault.WithDetail(nq.NewText("QueueName", q.Queue))
+			fault = fault.WithDetail(nq.NewText("QueueName", q.Queue))
 		}
 	}
 	if note.Attach(msg); fault != nil {

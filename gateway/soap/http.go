@@ -23,19 +23,30 @@ const (
 	bytesPerMark = 160
 	// transferTime bounds the reading of a request, and the writing of a response.
 	transferTime = 5 * time.Minute
+	// lingerTime bounds the discarding of a request that was refused unread.
+	lingerTime = 10 * time.Second
 )
 
 // response is what goes back: an envelope, or nothing with status 202.
 type response struct {
 	envelope *soap.Envelope
 	status   int
+	// early says that the client may still be sending.
+	early bool
 }
 
 func faultResponse(request *soap.Envelope, fault *soap.Fault) response {
-	return response{request.FaultReply(fault), fault.Status(request.Version)}
+	return response{envelope: request.FaultReply(fault), status: fault.Status(request.Version)}
 }
 
-func (p response) withStatus(status int) response { return response{p.envelope, status} }
+// earlyResponse refuses a request that was not read to its end.
+func earlyResponse(media soap.MediaType, fault *soap.Fault) response {
+	p := faultResponse(soap.Unread(media), fault)
+	if p.early = true; media.Version == "" {
+		p.status = http.StatusUnsupportedMediaType
+	}
+	return p
+}
 
 // ServeHTTP answers a POST of an envelope, and gives the WSDL to a GET.
 func (d *Door) ServeHTTP(w http.ResponseWriter, request *http.Request) {
@@ -43,7 +54,11 @@ func (d *Door) ServeHTTP(w http.ResponseWriter, request *http.Request) {
 	case d.fromOtherSite(request):
 		http.Error(w, "Web pages of other sites may not use this address.", http.StatusForbidden)
 	case request.Method == http.MethodPost:
-		d.post(w, request).write(w)
+		if p := d.post(w, request); p.early {
+			p.writeEarly(w, request)
+		} else {
+			p.write(w)
+		}
 	default:
 		d.describe(w, request)
 	}
@@ -76,14 +91,13 @@ func (d *Door) ownURL(request *http.Request) string {
 func (d *Door) post(w http.ResponseWriter, request *http.Request) response {
 	media := soap.ParseMediaType(request.Header.Get("Content-Type"))
 	if media.Version == "" {
-		fault := soap.Invalid("The Content-Type is not one of SOAP's. Send application/soap+xml, or text/xml for SOAP 1.1.")
-		return faultResponse(soap.Unread(media), fault).withStatus(http.StatusUnsupportedMediaType)
+		return earlyResponse(media, soap.Invalid("The Content-Type is not one of SOAP's. Send application/soap+xml, or text/xml for SOAP 1.1."))
 	}
 	body := meteredReader{from: request.Body, shared: d.reading}
 	defer body.release()
 	data, fault := d.read(w, request, &body)
 	if fault != nil {
-		return faultResponse(soap.Unread(media), fault)
+		return earlyResponse(media, fault)
 	}
 	envelope, fault := soap.Parse(data, media)
 	if fault != nil {
@@ -175,4 +189,16 @@ func (p response) write(w http.ResponseWriter) {
 	}
 	w.WriteHeader(cmp.Or(p.status, http.StatusOK))
 	_, _ = w.Write(data) // A client that gets no answer asks again.
+}
+
+// writeEarly answers at once, and then discards the rest of the request. To close
+// the connection instead would show the client a reset, and not the fault.
+func (p response) writeEarly(w http.ResponseWriter, request *http.Request) {
+	control := http.NewResponseController(w)
+	_ = control.EnableFullDuplex()
+	w.Header().Set("Connection", "close")
+	p.write(w)
+	if control.Flush() == nil && control.SetReadDeadline(time.Now().Add(lingerTime)) == nil {
+		_, _ = io.Copy(io.Discard, request.Body)
+	}
 }

@@ -148,7 +148,7 @@ func (e *Envelope) CheckUnderstood(understood func(Name) bool) *Fault {
 			fault = newFault(MustUnderstand, Name{}, "The header %.200s is not understood here. Leave it out, or clear its mustUnderstand.", name)
 		}
 		if e.Version == SOAP12 {
-			fault.WithHeader(setQName(SOAP12.New("NotUnderstood"), name))
+			fault = fault.WithHeader(setQName(SOAP12.New("NotUnderstood"), name))
 		}
 	}
 	return fault

@@ -1,18 +1,22 @@
 package soap
 
 import (
+	"bufio"
 	"fmt"
 	"io"
+	"net"
 	"net/http"
 	"regexp"
 	"strings"
 	"testing"
+	"time"
 
 	"golang.org/x/text/encoding"
 	"golang.org/x/text/encoding/charmap"
 	"golang.org/x/text/encoding/unicode"
 
 	"github.com/txgate/txgate/cmd/txgate/gatewaytest"
+	"github.com/txgate/txgate/queueside/servertest"
 )
 
 // without removes an element from a document.
@@ -147,6 +151,31 @@ func TestBadDocumentsGetAFaultAndHarmNothing(t *testing.T) {
 
 	c.post(nested(62)).is("nq:EnqueueMessageResponse")
 	same(t, g.Device("kitchen").Drain("q"), "nested")
+}
+
+func TestARequestPastTheLimitGetsItsFaultAtOnce(t *testing.T) {
+	g, _ := start(t, gatewaytest.Open)
+	const size = 17 << 20
+	// One client waits before it sends the body. The other reads only after that.
+	for _, sent := range []int{0, size} {
+		conn, err := net.Dial("tcp", g.HTTP)
+		if err != nil {
+			t.Fatal(err)
+		}
+		defer conn.Close()
+		conn.SetDeadline(time.Now().Add(servertest.Patience))
+		_, err = fmt.Fprintf(conn, "POST /soap HTTP/1.1\r\nHost: %s\r\nContent-Type: text/xml\r\nContent-Length: %d\r\n\r\n%s", g.HTTP, size, make([]byte, sent))
+		if err != nil {
+			t.Fatal(err)
+		}
+		response, err := http.ReadResponse(bufio.NewReader(conn), nil)
+		if err != nil {
+			t.Fatal(err)
+		}
+		if text, err := io.ReadAll(response.Body); err != nil || !strings.Contains(string(text), "soap.max_document") {
+			t.Errorf("got %s: %s, %v", response.Status, text, err)
+		}
+	}
 }
 
 func TestDocumentsAreReadAsPeopleSaveThem(t *testing.T) {
