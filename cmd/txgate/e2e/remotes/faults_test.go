@@ -36,12 +36,15 @@ func TestACommitInDoubtIsResolvedOnPostgresAndWhenForwarding(t *testing.T) {
 // It is not parallel, so that no other test is using the brokers.
 func TestABrokerThatIsKilledMidCommitLeavesTheVerdictsTrue(t *testing.T) {
 	eachBroker(t, func(t *testing.T, b *broker) {
-		r := b.Remote
+		r, setups := b.Remote, []remotetest.Setup{{Mode: "forward"}, {Mode: "direct", Store: gatewaytest.PostgresStore(t)}, {Mode: "direct"}}
 		if b.scheme == "amqp" {
-			r.NewQueue = needRabbitMQ(t).newLastingQueue
+			queues := needRabbitMQ(t).lastingQueues(t, 2*len(setups))
+			r.NewQueue = func(*testing.T) (queue string) {
+				queue, queues = queues[0], queues[1:]
+				return queue
+			}
 		}
-		remotetest.Kills(t, &r, remotetest.Setup{Mode: "forward"},
-			remotetest.Setup{Mode: "direct", Store: gatewaytest.PostgresStore(t)}, remotetest.Setup{Mode: "direct"})
+		remotetest.Kills(t, &r, setups...)
 	})
 }
 

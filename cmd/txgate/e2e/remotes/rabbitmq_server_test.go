@@ -95,19 +95,21 @@ func (r *rabbitMQ) declare(t *testing.T, arguments amqp.Table) string {
 	return queue.Name
 }
 
-// newLastingQueue waits until RabbitMQ has written a new quorum queue's name. It
-// does that late, and if it is killed before then, the queue never works again.
-func (r *rabbitMQ) newLastingQueue(t *testing.T) string {
+// lastingQueues makes quorum queues, and waits until RabbitMQ has written their
+// names. It does that late, and if it is killed before, a queue never works again.
+func (r *rabbitMQ) lastingQueues(t *testing.T, count int) (queues []string) {
 	t.Helper()
-	queue := r.NewQueue(t)
+	for range count {
+		queues = append(queues, r.NewQueue(t))
+	}
 	files, _ := filepath.Glob(filepath.Join(r.server.Dir, "data", "*", "quorum", "*", "names.dets"))
 	for deadline := time.Now().Add(patience); len(files) == 1 && time.Now().Before(deadline); time.Sleep(20 * time.Millisecond) {
-		if names, _ := os.ReadFile(files[0]); bytes.Contains(names, []byte("_"+queue)) {
-			return queue
+		if names, _ := os.ReadFile(files[0]); bytes.Contains(names, []byte("_"+queues[count-1])) {
+			return queues
 		}
 	}
-	t.Fatalf("RabbitMQ did not write the name %s to %q", queue, files)
-	return ""
+	t.Fatalf("RabbitMQ did not write the names %q to %q", queues, files)
+	return nil
 }
 
 func (r *rabbitMQ) consumeQueue(t *testing.T, queue string, more func(native) bool) {
