@@ -44,6 +44,8 @@ type Input struct {
 	ContentType string
 	// MaxReply bounds a reply with a message, if the connection has a limit.
 	MaxReply int
+	// Extra is the bytes of a packet that its slices keep alive, besides the payload.
+	Extra int
 }
 
 // Request is a prepared command.

@@ -42,6 +42,9 @@ type waiter struct {
 	left  bool
 }
 
+// weight counts a waiter again for each KiB of the packet that it keeps in memory.
+func (w *waiter) weight() int { return 1 + (len(w.r.Payload)+w.r.Extra)>>10 }
+
 type waitingRoom struct {
 	byClient map[engine.Client][]*waiter
 	byUser   map[string]int
@@ -86,7 +89,7 @@ func (g *Gateway) wait(tx *manager.Tx, r *Request, link *Link, to Answerer, resu
 			}
 		}
 	}
-	if limit := g.Config.Limits; len(room.byClient[client]) >= limit.OpenTransactions || room.byUser[client.User] >= limit.UserTransactions {
+	if limit := g.Config.Limits; len(room.byClient[client]) >= limit.OpenTransactions || room.byUser[client.User]+w.weight() > limit.UserTransactions {
 		if result.Waiting {
 			r.request.Refusal = queueside.Refuse(queueside.LimitExceeded, "Too many gets are waiting. Wait for one, or raise limits.open_transactions.")
 			return r.get(tx, 0, false)
@@ -94,7 +97,7 @@ func (g *Gateway) wait(tx *manager.Tx, r *Request, link *Link, to Answerer, resu
 		return result
 	}
 	room.byClient[client] = append(room.byClient[client], w)
-	room.byUser[client.User]++
+	room.byUser[client.User] += w.weight()
 	if link.waiters == nil {
 		link.waiters = map[*waiter]struct{}{}
 	}
@@ -116,7 +119,7 @@ func (w *waiter) leave(tx *manager.Tx) {
 	if len(room.byClient[client]) == 0 {
 		delete(room.byClient, client)
 	}
-	if room.byUser[client.User]--; room.byUser[client.User] == 0 {
+	if room.byUser[client.User] -= w.weight(); room.byUser[client.User] == 0 {
 		delete(room.byUser, client.User)
 	}
 }

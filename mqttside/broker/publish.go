@@ -38,7 +38,7 @@ func (r *reader) publish(pk *packets.Packet) error {
 		r.address = c.b.replyAddress(topic)
 	}
 	job := &commandJob{arrival: arrived, command: command{b: c.b, from: c}}
-	job.prepare(c.sender, r.address, topic.Levels, &msg, c.maxPacket)
+	job.prepare(c.sender, r.address, topic.Levels, &msg, header.Remaining, c.maxPacket)
 	if c.deaf.Load() {
 		return errDeaf // A stop may have cut the preparation short.
 	}

@@ -32,10 +32,10 @@ type command struct {
 }
 
 // prepare may block. maxPacket is the sender's Maximum Packet Size, or zero.
-func (c *command) prepare(sender gateway.Sender, address replyAddress, levels string, msg *queueside.Message, maxPacket int) {
+func (c *command) prepare(sender gateway.Sender, address replyAddress, levels string, msg *queueside.Message, packetBytes, maxPacket int) {
 	in := gateway.Input{
 		Sender: sender, Door: gateway.Broker, Client: address.client, Levels: levels, Payload: msg.Body,
-		Slash: address.slash, Retained: msg.Retain, Props: msg.Props, ContentType: msg.Type,
+		Slash: address.slash, Retained: msg.Retain, Props: msg.Props, ContentType: msg.Type, Extra: packetBytes - len(msg.Body),
 	}
 	if maxPacket > 0 {
 		// The headers, with room for a few subscription identifiers.

@@ -128,7 +128,7 @@ func (w *willRunner) run(claim *manager.Claim, msg *queueside.Message) {
 		return
 	}
 	command := &command{b: b}
-	command.prepare(gateway.Sender{Principal: b.willOwner(msg).principal}, b.replyAddress(topic), topic.Levels, msg, 0)
+	command.prepare(gateway.Sender{Principal: b.willOwner(msg).principal}, b.replyAddress(topic), topic.Levels, msg, msg.HeaderSize()+len(msg.Body), 0)
 	if b.ctx.Err() != nil {
 		return
 	}

@@ -73,6 +73,13 @@ var commandTrials = []trial{
 		c.greedy.Expect("commit tx=T", "ok")
 		second.Expect("begin tx=T", "ok")
 	}},
+	{"waiting gets", "user_transactions: 5000", func(c *capped) {
+		padded := " begin id=1 queue=q wait=1h" + strings.Repeat(" ", 1_000_000)
+		for i := range 5 {
+			c.greedy.Send(fmt.Sprint("get tx=", i, padded))
+		}
+		c.greedy.Expect("get tx=more"+padded, "error code="+exceeded)
+	}},
 	{"user_clients", "user_clients: 1", func(c *capped) {
 		c.greedy.Expect("put id=1 queue=q", "ok")
 		c.refuses(c.as("greedy", "second"), "put id=1 queue=q", exceeded, "limits.user_clients")
