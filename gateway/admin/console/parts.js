@@ -80,21 +80,19 @@ export function confirmed(title, text, verb) {
   return new Promise((resolve) => dialog.addEventListener("close", () => resolve(dialog.returnValue === "yes"), { once: true }));
 }
 
-let acting = false;
-
 // action is a button. Its work returns what to tell the user, if anything.
 export const action = (view, style, label, work) => h(`button.${style}`, {
   onclick: async (event) => {
     // After a double click's first half, another row may be under the pointer.
-    if (acting || event.detail > 1) return;
-    acting = true;
+    if (event.detail > 1 || document.body.matches(".acting")) return;
+    document.body.classList.add("acting");
     try {
       const done = await work();
       if (done) toast("good", done);
     } catch (error) {
       toast("critical", error.message);
     }
-    acting = false;
+    document.body.classList.remove("acting");
     view.refresh();
   },
 }, label);

@@ -83,6 +83,7 @@ func TestTheConsoleInABrowser(t *testing.T) {
 	b.click("main", "Purge")
 	b.sees("25 messages (40 B) will be gone for good.")
 	b.click("dialog", "Cancel")
+	b.await(`!document.body.matches(".acting")`)
 	equal(t, "depth after Cancel", boss.queue("orders").Depth, 25)
 	b.click("main", "Purge")
 	b.click("dialog[open]", "Delete")
