@@ -17,8 +17,9 @@ const progressFromBytes = 1 << 20
 // large transfer. The size is -1 if unknown.
 func newTransferBar(w io.Writer, label string, size int64) *progressbar.ProgressBar {
 	if !isTerminal(w) || size >= 0 && size < progressFromBytes {
-		return progressbar.DefaultBytesSilent(-1)
+		w, size = io.Discard, -1
 	}
+	// A spinner with an interval draws from a goroutine that races with Clear.
 	return progressbar.NewOptions64(size,
 		progressbar.OptionSetWriter(w), progressbar.OptionSetDescription(label),
 		progressbar.OptionShowBytes(true), progressbar.OptionUseIECUnits(true), progressbar.OptionShowCount(),

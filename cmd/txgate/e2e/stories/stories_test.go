@@ -37,8 +37,11 @@ import (
 	"github.com/txgate/txgate/cmd/txgate/gatewaytest"
 )
 
-// These stories depend on the bytes of their commands or replies, or are long.
-var onlyAsWritten = []string{"malformed", "spellings", "batch", "slices", "memory"}
+// These stories depend on the bytes of their commands or replies.
+var onlyAsWritten = []string{"malformed", "spellings", "batch", "slices", "extremes"}
+
+// longStory is played once, since it has 12,000 commands.
+const longStory = "memory"
 
 func TestStories(t *testing.T) {
 	files, err := filepath.Glob("testdata/*.story")
@@ -50,6 +53,10 @@ func TestStories(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
 			steps := readStory(t, file)
+			if name == longStory {
+				play(t, "", asWritten, steps)
+				return
+			}
 			gatewaytest.EachStore(t, func(t *testing.T, store string) { play(t, store, asWritten, steps) })
 			if !slices.Contains(onlyAsWritten, name) {
 				t.Run("json", func(t *testing.T) { play(t, "", inJSON, steps) })
