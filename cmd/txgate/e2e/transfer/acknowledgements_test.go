@@ -28,7 +28,7 @@ func TestDeliveryAcknowledgements(t *testing.T) {
 		bob, back = c.devices(t)
 		expectOnly(t, bob, "dead")
 
-		commit(bob, "put queue=hub.orders ttl=2s body=unread")
+		commit(bob, "put queue=hub.orders ttl=3s body=unread")
 		expectDead(t, bob, "unread", "MessageExpired: It expired unread on hub.orders")
 		expect(t, back, "dead", "unread", "reason=expired")
 
