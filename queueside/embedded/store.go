@@ -96,10 +96,7 @@ func (s *Store) scanLayers(r queueside.Range) ([]queueside.Record, error) {
 	}
 	records, err := s.active.Scan(r, func(r queueside.Range) ([]queueside.Record, error) {
 		return s.frozen.Scan(r, func(r queueside.Range) ([]queueside.Record, error) {
-			return s.view.scan(r, func(key string) bool {
-				_, written := s.unsavedValue(key)
-				return written
-			})
+			return s.view.scan(r, s.unsavedValue)
 		})
 	})
 	return records, s.fail(err)

@@ -140,16 +140,19 @@ func (v *view) get(key string) (value []byte, err error) {
 	return bytes.Clone(value), err
 }
 
-// scan copies out the records of a range, except those that are hidden.
-func (v *view) scan(r queueside.Range, hidden func(key string) bool) (records []queueside.Record, err error) {
+// scan copies out the records of a range, except those that an unsaved write has
+// deleted. One that it has replaced is not read, but counts towards the limit:
+// just after a checkpoint, that may be true of the whole range.
+func (v *view) scan(r queueside.Range, unsaved func(key string) (value []byte, written bool)) (records []queueside.Record, err error) {
 	defer guard(v.path, &err, debug.SetPanicOnFault(true))
 	c := cursor{view: v}
 	for err = c.seek(r.From); err == nil && !c.done && c.key < r.To; err = c.next() {
-		if hidden(c.key) {
+		newer, written := unsaved(c.key)
+		if written && newer == nil {
 			continue
 		}
 		var value []byte
-		if !r.KeysOnly {
+		if !r.KeysOnly && !written {
 			if value, err = c.value(); err != nil {
 				break
 			}
