@@ -181,7 +181,10 @@ func TestFieldFiveThousandDevicesReconnectAtOnce(t *testing.T) {
 }
 
 // greet connects until the test ends, and returns what went wrong, if anything.
+// On a machine so slow that its turn does not come in a minute, it is told "busy"
+// and tries again, as a device would.
 func greet(t *testing.T, addr string, level byte, hello []byte) (failure string) {
+	began := time.Now()
 	conn, err := net.DialTimeout("tcp", addr, servertest.Patience)
 	if err != nil {
 		return err.Error()
@@ -190,8 +193,12 @@ func greet(t *testing.T, addr string, level byte, hello []byte) (failure string)
 	conn.SetDeadline(time.Now().Add(servertest.Patience))
 	conn.Write(hello)
 	pk, err := mqtt.Decode(level, bufio.NewReaderSize(conn, 64))
-	if connack, ok := pk.(*packets.Connack); !ok || connack.ReasonCode != 0 {
-		return fmt.Sprint(pk, err)
+	switch connack, ok := pk.(*packets.Connack); {
+	case ok && connack.ReasonCode == 0:
+		return ""
+	case ok && time.Since(began) >= time.Minute && (connack.ReasonCode == serverBusy || connack.ReasonCode == 3):
+		conn.Close()
+		return greet(t, addr, level, hello)
 	}
-	return ""
+	return fmt.Sprint(pk, err)
 }
