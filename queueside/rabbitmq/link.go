@@ -136,7 +136,8 @@ func (l *link) screen(ctx context.Context, attempt *forward.Attempt) (passed []*
 // destination alone.
 func (l *link) screenOne(all []cue, verdicts map[queueside.Destination]*queueside.Refusal) (refusal *queueside.Refusal, err error) {
 	for _, c := range all {
-		plain, known := c.real == nil && c.size <= l.largest, false
+		plain := c.real == nil && c.size <= l.largest
+		var known bool
 		if refusal, known = verdicts[c.to]; !plain || !known {
 			refusal, err = l.rehearse([]cue{c})
 		}

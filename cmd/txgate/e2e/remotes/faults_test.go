@@ -6,11 +6,14 @@ import (
 	"encoding/binary"
 	"io"
 	"net"
+	"regexp"
+	"strings"
 	"sync/atomic"
 	"testing"
 
 	"github.com/txgate/txgate/cmd/txgate/gatewaytest"
 	"github.com/txgate/txgate/queueside/remotetest"
+	"github.com/txgate/txgate/queueside/servertest"
 )
 
 func TestACutAtAnyStepOfACommitLeavesTheVerdictTrue(t *testing.T) {
@@ -114,4 +117,33 @@ func TestAnActiveMQQueueThatFillsUpDuringACommitBacksAllOfItOut(t *testing.T) {
 			a.expectOnly(t, d, roomy)
 		})
 	}
+}
+
+func TestACommitWhoseTokenIsGoneStaysPendingUntilAnOperatorSettlesIt(t *testing.T) {
+	t.Parallel()
+	a := needActiveMQ(t)
+	queue, tokens := a.NewQueue(t), newName("far.tokens")
+	g := a.start(t, "token_queues: "+tokens)
+	d := g.Device("till")
+	remotetest.Expect(t, d, "put tx=X begin id=1 queue="+queue+" body=tea", "ok")
+	a.expectOnly(t, d, queue)
+	g.Proxy.Stall(servertest.ToClient)
+	d.Expect("commit tx=X", "ok state=pending")
+	g.Kill()
+	g.Proxy.Cut()
+	a.consume(t, tokens+".>", func(m native) bool { return strings.HasPrefix(m.body, "echo") })
+	g.Proxy.Restore()
+	g.Start()
+
+	advice := regexp.MustCompile(`to the queue (\S+) .* or \\"(.*)\\" if not`).FindStringSubmatch(g.WaitLog("token is missing"))
+	if advice == nil {
+		t.Fatal("the log does not say what to send")
+	}
+	d = g.Device("till")
+	d.Expect("status tx=X", "ok state=pending")
+	a.send(t, advice[1], native{body: advice[2]})
+	if verdict := d.Reply(); !verdict.Has("ok tx=X state=committed") {
+		t.Errorf("the verdict is %q", verdict)
+	}
+	a.expectOnly(t, d, queue, "tea")
 }
