@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"log/slog"
 	"net"
 	"net/url"
 	"time"
@@ -132,7 +133,8 @@ func (d dialer) dial(ctx context.Context, s subscription) (*link, error) {
 		SetKeepAlive(networkTimeout).SetPingTimeout(networkTimeout).SetWriteTimeout(2 * networkTimeout).
 		SetConnectTimeout(networkTimeout).SetMaxIncomingPacketSize(maxMQTTPacket).
 		SetDefaultPublishHandler(func(_ mqtt.Client, m mqtt.Message) { s.receive(l, m) }).
-		SetConnectionLostHandler(func(_ mqtt.Client, err error) { l.end(err) })
+		SetConnectionLostHandler(func(_ mqtt.Client, err error) { l.end(err) }).
+		SetLogger(slog.New(slog.DiscardHandler)) // The default formats each line before discarding it.
 	l.paho = mqtt.NewClient(options)
 
 	err := l.await(ctx, l.paho.Connect())
