@@ -25,7 +25,7 @@ test: tools lint ## Lint, then run every test with the race detector, skipping n
 fuzz: ## Run each fuzz target for FUZZTIME (30s)
 	@grep -rE --include='*_test.go' -o '^func Fuzz[A-Za-z0-9_]*' . | while IFS=': ' read -r file _ target; do \
 		echo "$$target in $$(dirname "$$file")"; \
-		go test -run '^$$' -fuzz "^$$target\$$" -fuzztime $(FUZZTIME) "$$(dirname "$$file")" || exit; \
+		go test -run '^$$' -fuzz "^$$target\$$" -fuzztime $(FUZZTIME) -fuzzminimizetime 0 "$$(dirname "$$file")" || exit; \
 	done
 
 bench: ## Measure txgate beside its peers; ARGS=-h lists the options

@@ -26,7 +26,7 @@ type runner struct {
 // warmUps is how many run lengths a peer works before it is first measured. The
 // JVM compiles its hot code, PostgreSQL makes the log files that it then reuses,
 // and RabbitMQ loads its modules.
-var warmUps = map[string]time.Duration{systems.ActiveMQ: 6, systems.Postgres: 2, systems.RabbitMQ: 1}
+var warmUps = map[string]int{systems.ActiveMQ: 6, systems.Postgres: 2, systems.RabbitMQ: 1}
 
 func (r *runner) run(ctx context.Context, w workloads.Workload) {
 	chosen := slices.DeleteFunc(slices.Clone(w.Systems), func(system string) bool { return !r.systems.has(system) })
@@ -63,7 +63,7 @@ func (r *runner) record(ctx context.Context, w workloads.Workload, system string
 	var figures []report.Figure
 	var err error
 	if warmUps[system] > 0 && !r.pool.Started(system) {
-		_, err = r.trial(w, system, warmUps[system]*r.length).Run(ctx, w)
+		_, err = r.trial(w, system, time.Duration(warmUps[system])*r.length).Run(ctx, w)
 	}
 	if err == nil {
 		figures, err = r.trial(w, system, r.length).Run(ctx, w)
