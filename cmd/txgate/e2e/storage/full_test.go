@@ -14,7 +14,7 @@ import (
 	"github.com/txgate/txgate/queueside/servertest"
 )
 
-const diskSize = 24 << 20
+const diskSize = 16 << 20
 
 func startOnDisk(t *testing.T, kind string) (g *gatewaytest.Gateway, disk string) {
 	disk = servertest.SmallDisk(t, kind, diskSize)

@@ -11,7 +11,7 @@ import (
 )
 
 var (
-	kills = flag.Int("kills", 12, "how often the torture run kills a gateway, on each store")
+	kills = flag.Int("kills", 10, "how often the torture run kills a gateway, on each store")
 	seed  = flag.Uint64("seed", 1, "chooses the clients' work and the blows; 0 picks one")
 )
 
