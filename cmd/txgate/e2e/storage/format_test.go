@@ -4,6 +4,7 @@ import (
 	"archive/tar"
 	"bytes"
 	"compress/gzip"
+	"errors"
 	"flag"
 	"fmt"
 	"io"
@@ -97,7 +98,7 @@ func loadDirectory(t *testing.T, sample string) *site {
 	check(t, err)
 	for files := tar.NewReader(unpacked); ; {
 		header, err := files.Next()
-		if err == io.EOF {
+		if errors.Is(err, io.EOF) {
 			run(t, s.Gateway, 0, "verify", "No damage")
 			return s
 		}
