@@ -46,6 +46,8 @@ type Store interface {
 	// Fits reports that there is room to write about this many bytes. A few still
 	// fit for a while after Full, so that work under way can finish. It is cheap.
 	Fits(bytes int64) bool
+	// GroupBytes is about how much a group should write before it ends.
+	GroupBytes() int
 
 	Close() error
 }

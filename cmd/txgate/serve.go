@@ -61,6 +61,7 @@ func serve(ctx context.Context, config *configs.Config, log *slog.Logger) error 
 	signal.Notify(hangups, syscall.SIGHUP)
 	defer signal.Stop(hangups)
 
+	collectLazily()
 	s, err := startServer(ctx, config, log)
 	if err != nil {
 		if ctx.Err() != nil && errors.Is(err, ctx.Err()) {

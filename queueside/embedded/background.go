@@ -9,38 +9,50 @@ import (
 
 const watchInterval = 250 * time.Millisecond
 
-// turn ends the generation and starts its checkpoint. It first waits for the
-// previous one, whose segment the journal is about to write over.
-func (s *Store) turn() {
-	if s.collect(true); s.err != nil {
-		return
+// turn ends the generation and starts its checkpoint.
+func (s *Store) turn() { s.turnWith(nil) }
+
+// turnWith also commits a group's writes, in the next generation.
+func (s *Store) turnWith(ops []operation) {
+	if start, ok := s.startGeneration(ops); ok {
+		ended := generation{s.active, start}
+		s.active = new(overlay.Overlay)
+		s.startCheckpoint(ended)
 	}
-	s.journal.turn()
-	ended := generation{s.active, s.journal.next}
-	s.active = new(overlay.Overlay)
-	s.startCheckpoint(ended)
 }
 
 // carryOver ends a generation most of whose writes have cancelled out, as when
 // consumers keep up. It repeats the others in the next generation, which costs
 // far less than rewriting a page of the tree for each.
 func (s *Store) carryOver() {
-	if s.collect(true); s.err != nil {
-		return
-	}
-	s.journal.turn()
-	start, ops := s.journal.next, make([]operation, 0, s.active.Len())
+	ops := make([]operation, 0, s.active.Len())
 	for key, value := range s.active.From("") {
-		// Never opCreate: a recovery may put the ended generation in the tree.
 		op := operation{opSet, key, value}
 		if value == nil {
 			op.kind = opDelete
 		}
 		ops = append(ops, op)
 	}
-	if s.appendFrame(ops) == nil {
+	if start, ok := s.startGeneration(ops); ok {
 		s.startCheckpoint(generation{new(overlay.Overlay), start})
 	}
+}
+
+// startGeneration turns the journal, and writes the operations, if any, as its
+// first frame. It waits for the previous checkpoint, whose segment that is.
+func (s *Store) startGeneration(ops []operation) (start position, ok bool) {
+	if s.collect(true); s.err != nil {
+		return start, false
+	}
+	s.journal.turn()
+	for i := range ops {
+		// A recovery may find them in the tree, where a later deletion must reach.
+		if ops[i].kind == opCreate {
+			ops[i].kind = opSet
+		}
+	}
+	start = s.journal.next
+	return start, len(ops) == 0 || s.appendFrame(ops) == nil
 }
 
 func (s *Store) startCheckpoint(ended generation) {

@@ -99,10 +99,7 @@ func (s *segment) open(path string, size int64) (err error) {
 // append makes the operations durable, as one frame.
 func (j *journal) append(ops []operation) error {
 	var scratch [32]byte
-	var length int64
-	for _, op := range ops {
-		length += int64(len(op.appendHeader(scratch[:0])) + len(op.key) + len(op.value))
-	}
+	length := encodedLength(ops)
 	j.put(littleEndian.AppendUint64(scratch[:0], uint64(length)))
 	for _, op := range ops {
 		j.put(op.appendHeader(scratch[:0]))
@@ -113,6 +110,19 @@ func (j *journal) append(ops []operation) error {
 	j.flush()
 	j.next.sequence++
 	return j.err
+}
+
+func encodedLength(ops []operation) (length int64) {
+	var scratch [32]byte
+	for _, op := range ops {
+		length += int64(len(op.appendHeader(scratch[:0])) + len(op.key) + len(op.value))
+	}
+	return length
+}
+
+// overruns reports that a frame would run past the space that a used segment owns.
+func (j *journal) overruns(ops []operation) bool {
+	return j.offset > blockSize && j.offset+frameSize(encodedLength(ops)) > j.segmentSize
 }
 
 // put lays content out in sectors.
@@ -147,7 +157,7 @@ func (j *journal) flush() {
 	}
 }
 
-// full leaves a margin, so that only a very large frame lengthens a segment.
+// full leaves a margin, in which most frames fit.
 func (j *journal) full() bool { return j.offset >= j.segmentSize-j.segmentSize/4 }
 
 // turn starts the next generation, over the one before this.

@@ -49,7 +49,8 @@ type space struct {
 	// owned is the length of the file that is known to have disk space behind it.
 	owned int64
 
-	room atomic.Int64
+	// room is for the tree, and free is the part of it that lies outside the file.
+	room, free atomic.Int64
 	// snapshots counts the backups, which keep freed pages from being reused.
 	snapshots atomic.Int32
 }
@@ -73,15 +74,18 @@ func planSizes(root string, maxSize int64) (sizes, error) {
 
 const unlimited = 1 << 60
 
-// Fits lets small writes use the reserve, all but a third that is kept for
-// draining. A large one lengthens the journal as well as the tree.
+// Fits lets writes use the reserve, all but a third that is kept for draining. A
+// very large one lengthens the journal too, which the tree's free pages cannot serve.
 func (s *Store) Fits(bytes int64) bool {
-	left := s.space.room.Load() - s.unsaved.Load()
-	if bytes <= s.space.batch {
-		return left >= s.space.reserve/3
+	spare := s.space.room.Load() - s.unsaved.Load() - s.space.reserve/3
+	if bytes <= s.space.segment*2/3 {
+		return bytes <= spare
 	}
-	return left-2*bytes >= s.space.reserve
+	return 2*bytes <= min(spare, s.space.free.Load())
 }
+
+// GroupBytes keeps a frame within one segment of the journal.
+func (s *Store) GroupBytes() int { return int(s.space.batch) }
 
 // committed takes stock after a commit of the tree.
 func (s *space) committed() error {
@@ -131,11 +135,15 @@ func (s *space) measure() error {
 		if want := min(s.pagesEnd+s.ballast+s.segment/2, limit) / pageSize * pageSize; want > length {
 			if err := lengthen(s.tree.file, length, want); err != nil {
 				limit = length // A quota, or another program was quicker.
-			} else if s.owned == length {
-				s.owned = want
+			} else {
+				if s.owned == length {
+					s.owned = want
+				}
+				free -= want - length
 			}
 		}
 	}
+	s.free.Store(free)
 	s.room.Store(limit - s.pagesEnd + s.reusable)
 	return nil
 }

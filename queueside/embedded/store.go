@@ -152,6 +152,10 @@ func (s *Store) Commit() error {
 	if len(s.ops) == 0 {
 		return nil
 	}
+	if s.journal.overruns(s.ops) {
+		s.turnWith(s.ops)
+		return s.err
+	}
 	if err := s.appendFrame(s.ops); err != nil {
 		return err
 	}

@@ -62,7 +62,7 @@ func (tx *Tx) Stir(queue string) {
 // dispatch offers messages until nobody takes one. Once the group is large, the
 // queues still stirred wait for the next.
 func (tx *Tx) dispatch() {
-	limit := tx.written + groupBytes
+	limit := tx.written + tx.groupBytes
 	for len(tx.stirred) > 0 && tx.written < limit {
 		all := tx.stirred[0]
 		tx.stirred[0] = nil

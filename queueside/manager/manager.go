@@ -81,7 +81,7 @@ func New(store queueside.Store, options Options) *Manager {
 	if options.Clock == nil {
 		options.Clock = machineClock{started: time.Now()}
 	}
-	m.tx = Tx{m: m, store: store, clock: storeClock{source: options.Clock}}
+	m.tx = Tx{m: m, store: store, groupBytes: store.GroupBytes(), clock: storeClock{source: options.Clock}}
 	m.tx.forget()
 	m.hookQueues()
 	return m

@@ -56,7 +56,7 @@ func (tx *Tx) timerChanged(key string) {
 func (tx *Tx) fireTimers() {
 	timers := queueside.Prefix(timerPrefix).Keys().First(1)
 	timers.From = timerKey(tx.nextTimer, "")
-	for fired := 0; tx.nextTimer <= tx.now && fired < timersPerGroup && tx.written < groupBytes/2; fired++ {
+	for fired := 0; tx.nextTimer <= tx.now && fired < timersPerGroup && tx.written < tx.groupBytes/2; fired++ {
 		first := tx.Scan(timers)
 		if len(first) == 0 {
 			tx.nextTimer = never

@@ -13,9 +13,10 @@ type Tx struct {
 	store queueside.Store
 	clock storeClock
 
-	now     queueside.Time
-	written int
-	after   []func(error)
+	now queueside.Time
+	// written is what the group has written, and groupBytes what it should.
+	written, groupBytes int
+	after               []func(error)
 	// former is this gateway's id before its last reset.
 	former string
 
@@ -138,10 +139,10 @@ func (tx *Tx) Count(key string, change int64) int64 {
 
 // Busy reports that the group has written enough. Work that comes in pieces
 // should leave the rest to another job.
-func (tx *Tx) Busy() bool { return tx.written >= groupBytes }
+func (tx *Tx) Busy() bool { return tx.written >= tx.groupBytes }
 
 // Overgrown reports that one job has taken the group far past Busy.
-func (tx *Tx) Overgrown() bool { return tx.written >= 2*groupBytes }
+func (tx *Tx) Overgrown() bool { return tx.written >= 2*tx.groupBytes }
 
 // CheckSpace refuses new data while the store is full.
 func (tx *Tx) CheckSpace() *queueside.Refusal {

@@ -8,10 +8,8 @@ import (
 )
 
 const (
-	// groupBytes and groupJobs end a group early, which bounds its memory and
-	// the wait of its first job.
-	groupBytes = 4 << 20
-	groupJobs  = 4096
+	// groupJobs ends a group early, which bounds the wait of its first job.
+	groupJobs = 4096
 
 	tickEvery = time.Second
 	// retryEvery paces attempts on a store that cannot be reached.

@@ -261,6 +261,9 @@ func (s *Store) Fits(bytes int64) bool {
 	return limit == 0 || s.latest == nil || s.latest.used+bytes <= limit+limit/8
 }
 
+// GroupBytes bounds a group's memory, and the wait of its first job.
+func (s *Store) GroupBytes() int { return 4 << 20 }
+
 // Close drops an unfinished group and disconnects.
 func (s *Store) Close() error {
 	s.stop()

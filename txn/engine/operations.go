@@ -165,7 +165,8 @@ func (e *Engine) checkLoneSize(tx *manager.Tx, ops []Operation) *queueside.Refus
 		return nil
 	}
 	size := commitSize(ops)
-	return cmp.Or(e.checkCommitSize(size), tx.CheckSpace(), tx.CheckFits(size))
+	// Its large bodies have not been staged, and so are written now.
+	return cmp.Or(e.checkCommitSize(size), tx.CheckSpace(), tx.CheckFits(max(size, stagedBytes(ops))))
 }
 
 // Malformed records a command that may have been an operation but could not be

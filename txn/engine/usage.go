@@ -1,6 +1,7 @@
 package engine
 
 import (
+	"cmp"
 	"strings"
 
 	"github.com/txgate/txgate/queueside"
@@ -77,7 +78,7 @@ func (e *Engine) checkStage(tx *manager.Tx, user string, bytes int64) *queueside
 	if limit := int64(e.limits.UserStaged); e.usageOf(tx, user).staged+bytes > limit {
 		return queueside.Refuse(queueside.LimitExceeded, "You have %d bytes uncommitted. Commit some, or raise limits.user_staged.", limit)
 	}
-	return tx.CheckSpace()
+	return cmp.Or(tx.CheckSpace(), tx.CheckFits(bytes))
 }
 
 // checkCount refuses an operation beyond those that a transaction may have.

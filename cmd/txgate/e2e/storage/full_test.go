@@ -125,6 +125,26 @@ func TestAnotherProgramFillsTheDisk(t *testing.T) {
 	askUntil(t, d, "put queue=orders body=x", "ok")
 }
 
+// After a backlog the tree may own the whole disk, and the journal cannot grow.
+func TestLargeCommitsWhenOnlyTheTreeHasRoom(t *testing.T) {
+	t.Parallel()
+	g, disk := startOnDisk(t, "tmpfs")
+	d := g.Device("till")
+	bodies := fill(t, d, 100<<10)
+	wantBodies(t, d.Drain("orders"), bodies...)
+	takeDisk(t, disk)
+	g.Restart()
+	d = g.Device("till")
+	bodies = nil
+	for i := range 12 {
+		bodies = append(bodies, numbered(i, 170<<10))
+		askUntil(t, d, "put queue=orders body="+bodies[i], "ok")
+	}
+	d.Expect("put queue=orders body="+numbered(0, 700<<10), "error code=STORE_FULL")
+	d.Expect("put tx=T begin id=1 queue=orders body="+numbered(0, 700<<10), "error code=STORE_FULL")
+	wantBodies(t, d.Drain("orders"), bodies...)
+}
+
 func TestCommitThatWouldNotFitIsRefused(t *testing.T) {
 	t.Parallel()
 	g, _ := startOnDisk(t, "tmpfs")
