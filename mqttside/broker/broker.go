@@ -41,6 +41,8 @@ type Broker struct {
 	sockets map[*conn]struct{}
 
 	counters counters
+	// submitted counts the packets that readers have handed to the writer.
+	submitted atomic.Uint64
 	// unsent and unrun are the bytes in all outboxes and in all waiting jobs.
 	unsent, unrun atomic.Int64
 

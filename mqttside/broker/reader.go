@@ -40,6 +40,8 @@ type reader struct {
 	// acks have not been submitted yet. urgent says that they cannot wait.
 	acks   []ack
 	urgent bool
+	// latest and streak are for isAlone.
+	latest, streak uint64
 	// farewell is what a DISCONNECT asked for.
 	farewell farewell
 }
@@ -116,20 +118,44 @@ func (r *reader) acknowledge(a ack) {
 
 func (r *reader) submitAcks() {
 	if len(r.acks) > 0 {
-		job := &ackJob{}
-		job.acks = append(job.few[:0], r.acks...)
-		r.acks, r.urgent = r.acks[:0], false
-		job.admit(r.c, 0, 0)
-		r.c.b.gateway.Manager.Submit(job)
+		r.c.b.gateway.Manager.Submit(r.takeAcks())
 	}
+}
+
+func (r *reader) takeAcks() *ackJob {
+	job := &ackJob{}
+	job.acks = append(job.few[:0], r.acks...)
+	r.acks, r.urgent = r.acks[:0], false
+	job.admit(r.c, 0, 0)
+	return job
 }
 
 // submit hands a packet's job to the writer, after all that came before it. It
 // waits while the connection's window is full.
 func (r *reader) submit(job packetJob, packetBytes, replyBytes int) {
 	job.admit(r.c, packetBytes, replyBytes)
-	r.submitAcks()
-	r.c.b.gateway.Manager.Submit(job)
+	switch m := r.c.b.gateway.Manager; {
+	case !r.isAlone():
+		r.submitAcks()
+		m.Submit(job)
+	case len(r.acks) > 0:
+		m.RunHere(r.takeAcks(), job)
+	default:
+		m.RunHere(job)
+	}
+}
+
+// isAlone counts a packet, and reports whether it ends a streak that all came
+// from this client, one at a time. Only then may the reader wait for the disk:
+// it has nothing else to read, and few readers' stacks grow to the writer's size.
+func (r *reader) isAlone() bool {
+	const streak = 8
+	number := r.c.b.submitted.Add(1)
+	if r.streak++; number != r.latest+1 || r.input.Buffered() > 0 {
+		r.streak = 0
+	}
+	r.latest = number
+	return r.streak >= streak
 }
 
 type packetJob interface {

@@ -1,7 +1,7 @@
 // Package manager is the queue manager: queues, claims, sessions, large bodies,
 // timers and gateway leases, written once above a queueside.Store.
 //
-// One goroutine, the writer, owns the store. It runs the jobs that queued up
+// One goroutine at a time, the writer, owns the store. It runs the jobs that queued up
 // during the previous commit as one group, so that they share a sync. State that
 // only jobs and hooks touch needs no lock.
 package manager
@@ -55,7 +55,13 @@ type Manager struct {
 	config *configs.Config
 	log    *slog.Logger
 	hooks  hooks
-	tx     Tx
+
+	// turn is held by the goroutine that is the writer, and guards the next three.
+	turn    sync.Mutex
+	tx      Tx
+	alarmAt queueside.Time
+	// fault is what ends the writer.
+	fault error
 
 	mu      sync.Mutex // guards the next three
 	waiting []Job
@@ -82,6 +88,7 @@ func New(store queueside.Store, options Options) *Manager {
 		options.Clock = machineClock{started: time.Now()}
 	}
 	m.tx = Tx{m: m, store: store, groupBytes: store.GroupBytes(), clock: storeClock{source: options.Clock}}
+	m.turn.Lock() // For the writer that Start starts.
 	m.tx.forget()
 	m.hookQueues()
 	return m

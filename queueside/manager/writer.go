@@ -16,49 +16,83 @@ const (
 	retryEvery = 250 * time.Millisecond
 )
 
-// write is the writer's loop.
+// write is the writer's loop. It has the turn, except while it sleeps.
 func (m *Manager) write() {
 	defer close(m.stopped)
 	alarm := time.NewTimer(0)
 	defer alarm.Stop()
-	var alarmAt queueside.Time
-	var jobs, spare []Job
-	for {
-		closing := false
-		if len(jobs) == 0 {
-			m.mu.Lock()
-			jobs, m.waiting, closing = m.waiting, spare[:0], m.closing
-			m.mu.Unlock()
-			spare = jobs
-		}
+	var jobs []Job
+	for m.fault == nil {
+		m.mu.Lock()
+		closing := m.closing
+		jobs, m.waiting = m.waiting, jobs[:0]
+		m.mu.Unlock()
 		if len(jobs) == 0 && closing {
-			m.stop(nil, nil)
-			return
+			break
 		}
-		if len(jobs) == 0 && !m.tx.unfinished() {
-			if next := m.tx.nextWake(); next != alarmAt {
-				alarmAt = next
-				alarm.Reset(m.tx.clock.until(next))
-			}
-			select {
-			case <-m.wake:
-				continue
-			case <-m.store.Changed():
-			case <-alarm.C:
-				alarmAt = 0
+		if len(jobs) > 0 || m.tx.unfinished() || m.sleep(alarm) {
+			m.run(jobs)
+		}
+	}
+	m.stop()
+}
+
+// sleep gives up the turn until something happens. It reports whether that calls
+// for a group even without jobs.
+func (m *Manager) sleep(alarm *time.Timer) (due bool) {
+	if next := m.tx.nextWake(); next != m.alarmAt {
+		m.alarmAt = next
+		alarm.Reset(m.tx.clock.until(next))
+	}
+	m.turn.Unlock()
+	select {
+	case <-m.wake:
+	case <-m.store.Changed():
+		due = true
+	case <-alarm.C:
+		due = true
+	}
+	m.turn.Lock()
+	if due {
+		m.alarmAt = 0
+	}
+	return due && m.fault == nil
+}
+
+// RunHere is Submit for a lone client, whose wait is much shorter if no thread
+// has to be woken. If the writer sleeps, the caller takes its place until the
+// jobs are done. A shared store may keep it waiting for long, and is left out.
+func (m *Manager) RunHere(jobs ...Job) {
+	if !m.Shared() && m.turn.TryLock() {
+		m.mu.Lock()
+		first := len(m.waiting) == 0 && !m.closing && m.fault == nil
+		m.mu.Unlock()
+		if first {
+			m.run(jobs)
+			if jobs = nil; m.fault != nil || m.tx.unfinished() || m.tx.nextWake() < m.alarmAt {
+				m.signal()
 			}
 		}
+		m.turn.Unlock()
+	}
+	for _, job := range jobs {
+		m.Submit(job)
+	}
+}
+
+// run gives the jobs as many groups as they need, and at least one.
+func (m *Manager) run(jobs []Job) {
+	defer clear(jobs)
+	for more := true; more; more = len(jobs) > 0 {
 		ran, err := m.group(jobs)
-		clear(jobs[:ran])
-		jobs = jobs[ran:]
-		if err != nil && !errors.Is(err, queueside.ErrUnavailable) {
-			m.stop(jobs, err)
-			return
+		if jobs = jobs[ran:]; err != nil && !errors.Is(err, queueside.ErrUnavailable) {
+			m.fault = err
 		}
 	}
 }
 
 // group runs and commits the first of the jobs, and returns how many it took.
+// After an error that is all of them.
 func (m *Manager) group(jobs []Job) (ran int, err error) {
 	tx := &m.tx
 	err = catch(func() {
@@ -109,16 +143,16 @@ func (m *Manager) report(err error) {
 }
 
 // stop fails the jobs that are left and closes the store.
-func (m *Manager) stop(jobs []Job, fault error) {
+func (m *Manager) stop() {
 	m.available.Store(false)
 	m.mu.Lock()
-	jobs = append(jobs, m.waiting...)
+	jobs := m.waiting
 	m.waiting, m.closing = nil, true
 	m.mu.Unlock()
 	for _, job := range jobs {
-		job.Done(fault)
+		job.Done(m.fault)
 	}
-	m.err = errors.Join(fault, m.store.Close())
+	m.err = errors.Join(m.fault, m.store.Close())
 }
 
 // storeFailure carries a store's error out of a job, so that the rules need no
