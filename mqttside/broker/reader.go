@@ -135,7 +135,7 @@ func (r *reader) takeAcks() *ackJob {
 func (r *reader) submit(job packetJob, packetBytes, replyBytes int) {
 	job.admit(r.c, packetBytes, replyBytes)
 	switch m := r.c.b.gateway.Manager; {
-	case !r.isAlone():
+	case !r.isAlone(packetBytes):
 		r.submitAcks()
 		m.Submit(job)
 	case len(r.acks) > 0:
@@ -148,10 +148,11 @@ func (r *reader) submit(job packetJob, packetBytes, replyBytes int) {
 // isAlone counts a packet, and reports whether it ends a streak that all came
 // from this client, one at a time. Only then may the reader wait for the disk:
 // it has nothing else to read, and few readers' stacks grow to the writer's size.
-func (r *reader) isAlone() bool {
+func (r *reader) isAlone(packetBytes int) bool {
 	const streak = 8
 	number := r.c.b.submitted.Add(1)
-	if r.streak++; number != r.latest+1 || r.input.Buffered() > 0 {
+	// A large packet bypasses the buffer, which then says nothing of what follows.
+	if r.streak++; number != r.latest+1 || r.input.Buffered() > 0 || packetBytes >= readBufferBytes {
 		r.streak = 0
 	}
 	r.latest = number
