@@ -63,7 +63,7 @@ type Extra struct {
 	DeadLetter string
 
 	// To is where a message on an internal queue is bound: a remote's queue, or
-	// an application instance.
+	// an application instance. A publish that waits has its publisher here.
 	To string
 	// More says that the next message on the queue is of the same transaction.
 	More bool

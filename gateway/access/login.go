@@ -62,7 +62,7 @@ func (a *Authority) Login(ctx context.Context, c Credentials) (*Principal, error
 
 // checkPassword takes the same steps for an unknown user, whose hash is zero.
 func (a *Authority) checkPassword(ctx context.Context, now *policy, c *Credentials, hash configs.Hash) error {
-	try := a.logins.attempt(network(c.Address), c.User, c.Password, hash)
+	try := a.logins.attempt(Network(c.Address), c.User, c.Password, hash)
 	if a.logins.trusted(try) {
 		return nil
 	}
@@ -96,9 +96,9 @@ func (p *policy) verify(hash configs.Hash, password string, user uint64) bool {
 	return hash.Verify(password)
 }
 
-// network returns the IPv4 address or the IPv6 /64 of a client, since one
+// Network returns the IPv4 address or the IPv6 /64 of a client, since one
 // machine may have all of a /64. All that is not an IP address counts as one.
-func network(address string) netip.Addr {
+func Network(address string) netip.Addr {
 	if address == "" {
 		return netip.Addr{}
 	}

@@ -40,6 +40,7 @@ type Broker struct {
 	mu      sync.Mutex // guards sockets
 	sockets map[*conn]struct{}
 
+	lobby    lobby
 	counters counters
 	// submitted counts the packets that readers have handed to the writer.
 	submitted atomic.Uint64
@@ -60,8 +61,6 @@ type writerState struct {
 	// touched are the connections that this group has output for.
 	touched   []*conn
 	heldBytes int64
-	// publisher is the session whose packet is being run, for No Local.
-	publisher *session
 
 	// The rest is scratch space.
 	audience   audience

@@ -75,10 +75,10 @@ func (c *conn) serve(setting configs.Listener) {
 	defer c.socket.Close()
 	r := c.handshake(setting)
 	if c.admitted.Load() {
-		c.b.counters.pending.Add(-1)
+		c.b.leaveLobby(c)
 		r.finish(r.run())
 	} else {
-		defer c.b.counters.pending.Add(-1)
+		defer c.b.leaveLobby(c)
 		c.out.close()
 	}
 	if r != nil {

@@ -64,20 +64,19 @@ func (b *Broker) accept(listener net.Listener, setting configs.Listener) {
 func (b *Broker) take(socket net.Conn, setting configs.Listener) {
 	c := newConn(b, socket)
 	b.counters.accepted.Add(1)
-	if limit := b.limits.PendingConnections; b.counters.pending.Load() >= int64(limit) {
-		c.refused("connection", queueside.Refuse(queueside.LimitExceeded,
-			"%d connections have yet to log in. Try again, or raise limits.pending_connections.", limit))
+	if refusal := b.enterLobby(c); refusal != nil {
+		c.refused("connection", refusal)
 		_ = socket.Close()
 		return
 	}
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	if b.ctx.Err() != nil {
+		b.leaveLobby(c)
 		_ = socket.Close()
 		return
 	}
 	b.sockets[c] = struct{}{}
-	b.counters.pending.Add(1)
 	b.running.Go(func() {
 		c.serve(setting)
 		b.mu.Lock()

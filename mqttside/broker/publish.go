@@ -157,9 +157,9 @@ func (j *sendJob) Run(tx *manager.Tx) {
 		return
 	}
 	c := j.c
-	c.b.publisher = c.session
+	c.b.gateway.Engine.Publisher = c.session.queue
 	refusal := j.send.Run(tx)
-	c.b.publisher = nil
+	c.b.gateway.Engine.Publisher = ""
 	if refusal == nil {
 		j.answer(tx, packets.CodeSuccess)
 		return
@@ -189,7 +189,7 @@ func (j *commandJob) Run(tx *manager.Tx) {
 		return
 	}
 	j.answer(tx, packets.CodeSuccess)
-	j.b.publisher = j.c.session
+	j.b.gateway.Engine.Publisher = j.c.session.queue
 	j.request.Run(tx, &j.c.link, &j.command)
-	j.b.publisher = nil
+	j.b.gateway.Engine.Publisher = ""
 }

@@ -119,7 +119,7 @@ func (b *Broker) accepts(sub *subscription, msg *queueside.Message, to *recipien
 	switch {
 	case !s.online() && (!s.persistent() || msg.QoS == 0 || sub.qos == 0 && sub.group != ""):
 		return false
-	case to.user == "" && sub.noLocal && s == b.publisher:
+	case to.user == "" && sub.noLocal && s.queue == b.gateway.Engine.Publisher:
 		return false
 	case to.user != "" && to.user != s.name.user, to.senderOnly && s != to.sender:
 		return false

@@ -15,7 +15,7 @@ import (
 )
 
 // Find returns the path of a program, given by name or by absolute path. It looks
-// in the tools that `make tools` installs, on PATH, and where Debian keeps servers.
+// in the tools that `make servers` installs, on PATH, and where Debian keeps servers.
 func Find(program string) (string, error) {
 	var candidates []string
 	if cache, err := os.UserCacheDir(); err == nil && !filepath.IsAbs(program) {
@@ -32,7 +32,7 @@ func Find(program string) (string, error) {
 			return path, nil
 		}
 	}
-	return "", fmt.Errorf("%s is not installed; `make tools` installs it", program)
+	return "", fmt.Errorf("%s is not installed; `make servers` installs it", program)
 }
 
 // Need returns the path of a program, or gives up on the test as Missing does.

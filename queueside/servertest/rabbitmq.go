@@ -20,7 +20,7 @@ const (
 
 const rabbitMQProgram = "rabbitmq-server"
 
-// rabbitMQPrefix is where `make tools` installs RabbitMQ 4. Debian's is too old.
+// rabbitMQPrefix is where `make servers` installs RabbitMQ 4. Debian's is too old.
 func rabbitMQPrefix() string {
 	cache, _ := os.UserCacheDir()
 	return filepath.Join(cache, "txgate", "rabbitmq")

@@ -23,6 +23,9 @@ func (e *Engine) deliver(tx *manager.Tx, target Target, msg queueside.Message) {
 		return
 	}
 	if target.Kind == Topic && e.fansOutLater(tx) {
+		extra := msg.Extras()
+		extra.To = e.Publisher
+		msg.Extra = &extra
 		tx.Put(fanOutQueue, &msg)
 		return
 	}
@@ -70,9 +73,11 @@ func (s fanOutSender) Offer(tx *manager.Tx) bool {
 	if c == nil {
 		return false
 	}
-	msg := c.Message
-	msg.Deliveries = 0
+	msg, extra := c.Message, c.Message.Extras()
+	s.e.Publisher, extra.To = extra.To, ""
+	msg.Extra, msg.Deliveries = &extra, 0
 	s.e.toSinks(tx, Target{Kind: Topic, Name: msg.Topic}, &msg)
+	s.e.Publisher = ""
 	tx.Settle(c)
 	return true
 }

@@ -82,6 +82,10 @@ type Ending struct {
 
 // Engine runs commands.
 type Engine struct {
+	// Publisher is a door's name for whoever sent the command that is running. A
+	// sink sees the same name when a publish reaches it in a later group.
+	Publisher string
+
 	limits  configs.Limits
 	sinks   [targetKinds][]Sink
 	endings []func(*manager.Tx, *Ending)

@@ -133,6 +133,17 @@ func TestNoLocal(t *testing.T) {
 	other.Gets("own", "own command", "other's")
 }
 
+// A small store has small groups, so most of the batch is handed out in later ones.
+func TestNoLocalWhenTheCopiesWait(t *testing.T) {
+	g := start(t, "limits: {store: 4MiB}"+gatewaytest.Open)
+	g.connect(mqtt.Persistent("away")).Subscribe(1, "t").Leave()
+	c, other := g.connect(), g.connect()
+	c.TrySubscribe(packets.SubOptions{Topic: "t", QoS: 1, NoLocal: true}, 0)
+	c.Publish(commands, "batch"+strings.Repeat("\npublish topic=t body="+strings.Repeat("x", 4000), 30))
+	other.Publish("t", "other's")
+	c.Gets("other's")
+}
+
 func TestOverlappingSubscriptionsShareOneCopyWithAllIdentifiers(t *testing.T) {
 	g := start(t, gatewaytest.Open)
 	g.connect().PublishAll(retained("kept", "x"))

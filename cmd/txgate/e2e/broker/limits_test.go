@@ -3,6 +3,7 @@ package broker_test
 import (
 	"bytes"
 	"fmt"
+	"net"
 	"testing"
 
 	"github.com/eclipse/paho.golang/packets"
@@ -40,6 +41,19 @@ func TestConnectionsBeforeLoginAreLimited(t *testing.T) {
 	admitted.Quiet()
 	waiting[0].Connect(as("al")).Sync()
 	g.connect(as("bo"))
+}
+
+func TestOneAddressCannotKeepOthersFromLoggingIn(t *testing.T) {
+	g := limited(t, "pending_connections: 10")
+	for range 9 {
+		mqtt.Dial(t, g.MQTT)
+	}
+	mqtt.Dial(t, g.MQTT).Closed()
+	elsewhere, err := (&net.Dialer{LocalAddr: &net.TCPAddr{IP: net.IPv4(127, 0, 0, 2)}}).Dial("tcp", g.MQTT)
+	if err != nil {
+		t.Skipf("this system has one loopback address: %v", err)
+	}
+	mqtt.Over(t, elsewhere).Connect(as("al")).Sync()
 }
 
 func TestSessionLimitOutlastsARestart(t *testing.T) {

@@ -40,7 +40,7 @@ func read(t *testing.T, path string) string {
 func TestZeepThroughTheWSDL(t *testing.T) {
 	const python = "/usr/bin/python3"
 	if _, err := os.Stat("/usr/lib/python3/dist-packages/zeep"); err != nil {
-		servertest.Missing(t, "python3-zeep is not installed; `make tools` installs it")
+		servertest.Missing(t, "python3-zeep is not installed; `make servers` installs it")
 	}
 	g, c := start(t, users("q"))
 	for _, port := range []string{"Soap11", "Soap12"} {
