@@ -4,6 +4,7 @@ import (
 	"context"
 	"crypto/tls"
 	"net"
+	"net/netip"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -85,6 +86,7 @@ func New(g *gateway.Gateway, tlsConfig *tls.Config) *Broker {
 	m := g.Manager
 	b := &Broker{
 		gateway: g, limits: &g.Config.Limits, tls: tlsConfig, shared: m.Shared(), sockets: map[*conn]struct{}{},
+		lobby:    lobby{byNetwork: map[netip.Addr]int{}},
 		timeouts: timeouts{connect: 20 * time.Second, login: time.Minute, write: time.Minute},
 	}
 	b.ctx, b.cancel = context.WithCancel(context.Background())

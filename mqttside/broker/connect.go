@@ -43,7 +43,7 @@ func (r *reader) connect(pk *packets.Packet, certName string) {
 		job.will, no = c.checkWill(&pk.Connect)
 	}
 	if no != nil {
-		s := newSegment()
+		s := newSegment(0)
 		c.refuseConnection(no, s.packets)
 		c.out.send(&heldOutput{segments: []segment{s}, last: true}, false)
 		return

@@ -27,9 +27,9 @@ const (
 // heldOutput is what a group has for a connection, until it is durable.
 type heldOutput struct {
 	segments []segment
-	// load is the bytes of its messages.
-	load    int64
-	touched bool
+	// load is the bytes of its messages, and earlierLoad that of the last output.
+	load, earlierLoad int64
+	touched           bool
 	// wantsRoom asks for a wake once all is written, and last for the close.
 	wantsRoom, last bool
 }
@@ -51,7 +51,7 @@ func (c *conn) nextPacket(tx *manager.Tx) *bytes.Buffer {
 	c.b.counters.sent.Add(1)
 	h := &c.held
 	if n := len(h.segments); n == 0 || h.segments[n-1].body != nil {
-		h.segments = append(h.segments, newSegment())
+		h.segments = append(h.segments, newSegment(h.earlierLoad))
 	}
 	return h.segments[len(h.segments)-1].packets
 }
@@ -64,7 +64,7 @@ func (b *Broker) release(err error) {
 			c.abort()
 		}
 		clear(c.held.segments)
-		c.held = heldOutput{segments: c.held.segments[:0]}
+		c.held = heldOutput{segments: c.held.segments[:0], earlierLoad: c.held.load}
 	}
 	clear(b.touched)
 	b.touched, b.heldBytes = b.touched[:0], 0

@@ -24,9 +24,6 @@ func (b *Broker) enterLobby(c *conn) *queueside.Refusal {
 		return queueside.Refuse(queueside.LimitExceeded,
 			"%d connections have yet to log in, %d of them from this address. Try again, or raise limits.pending_connections.", waiting, l.byNetwork[from])
 	}
-	if l.byNetwork == nil {
-		l.byNetwork = map[netip.Addr]int{}
-	}
 	l.byNetwork[from]++
 	b.counters.pending.Add(1)
 	return nil

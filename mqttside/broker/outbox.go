@@ -33,17 +33,29 @@ type segment struct {
 	body    *streamedBody
 }
 
-// buffers are shared, so that an idle connection holds none.
-var buffers = sync.Pool{New: func() any { return new(bytes.Buffer) }}
+// Buffers are shared, so that an idle connection holds none. In one pool, every
+// device's short reply would come to have a buffer that a subscriber had grown.
+var shortBuffers, longBuffers = sync.Pool{New: newBuffer}, sync.Pool{New: newBuffer}
 
-func newSegment() segment {
-	buffer, _ := buffers.Get().(*bytes.Buffer)
+const shortBytes = 4 << 10
+
+func newBuffer() any { return new(bytes.Buffer) }
+
+func newSegment(expectedBytes int64) segment {
+	buffer, _ := buffersFor(expectedBytes).Get().(*bytes.Buffer)
 	return segment{packets: buffer}
+}
+
+func buffersFor(size int64) *sync.Pool {
+	if size <= shortBytes {
+		return &shortBuffers
+	}
+	return &longBuffers
 }
 
 func (s segment) recycle() {
 	if s.packets.Reset(); s.packets.Cap() <= 2*roomBytes {
-		buffers.Put(s.packets)
+		buffersFor(int64(s.packets.Cap())).Put(s.packets)
 	}
 }
 
@@ -114,7 +126,7 @@ func (o *outbox) pong() {
 		o.changed.Wait()
 	}
 	o.mu.Unlock()
-	s := newSegment()
+	s := newSegment(0)
 	(&packets.FixedHeader{Type: packets.Pingresp}).Encode(s.packets)
 	o.send(&heldOutput{segments: []segment{s}}, true)
 }

@@ -4,6 +4,7 @@ import (
 	"bufio"
 	"errors"
 	"net"
+	"slices"
 	"time"
 
 	"github.com/mochi-mqtt/server/v2/packets"
@@ -117,8 +118,13 @@ func (r *reader) acknowledge(a ack) {
 }
 
 func (r *reader) submitAcks() {
-	if len(r.acks) > 0 {
-		r.c.b.gateway.Manager.Submit(r.takeAcks())
+	switch m := r.c.b.gateway.Manager; {
+	case len(r.acks) == 0:
+	case r.c.claims.Load() > 0 && !slices.ContainsFunc(r.acks, func(a ack) bool { return a.kind != packets.Puback }):
+		// A PUBACK depends on no packet before it.
+		m.SubmitFirst(r.takeAcks())
+	default:
+		m.Submit(r.takeAcks())
 	}
 }
 

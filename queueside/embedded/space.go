@@ -84,8 +84,9 @@ func (s *Store) Fits(bytes int64) bool {
 	return 2*bytes <= min(spare, s.space.free.Load())
 }
 
-// GroupBytes keeps a frame within one segment of the journal.
-func (s *Store) GroupBytes() int { return int(s.space.batch) }
+// GroupBytes keeps a frame within one segment of the journal. Past a megabyte a
+// shared sync saves little, and what consumers hold would outgrow the overlay.
+func (s *Store) GroupBytes() int { return int(min(s.space.segment/12, 1<<20)) }
 
 // committed takes stock after a commit of the tree.
 func (s *space) committed() error {

@@ -62,7 +62,8 @@ func (tx *Tx) Stir(queue string) {
 // dispatch offers messages until nobody takes one. Once the group is large, the
 // queues still stirred wait for the next.
 func (tx *Tx) dispatch() {
-	limit := tx.written + tx.groupBytes
+	// More than the jobs may put, or consumers could never catch up with them.
+	limit := tx.written + 2*tx.groupBytes
 	for len(tx.stirred) > 0 && tx.written < limit {
 		all := tx.stirred[0]
 		tx.stirred[0] = nil

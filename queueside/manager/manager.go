@@ -63,10 +63,10 @@ type Manager struct {
 	// fault is what ends the writer.
 	fault error
 
-	mu      sync.Mutex // guards the next three
-	waiting []Job
-	closing bool
-	err     error
+	mu              sync.Mutex // guards the next four
+	waiting, urgent []Job
+	closing         bool
+	err             error
 
 	wake    chan struct{}
 	stopped chan struct{}
@@ -104,15 +104,21 @@ func (m *Manager) Start() error {
 
 // Submit queues a job and returns at once. Callers bound how many they have
 // outstanding. Once the manager has stopped, Done is called here.
-func (m *Manager) Submit(job Job) {
+func (m *Manager) Submit(job Job) { m.enqueue(&m.waiting, job) }
+
+// SubmitFirst is Submit for a job that may pass those that wait, and that makes
+// room: it ends claims, which otherwise stay for as long as the line is.
+func (m *Manager) SubmitFirst(job Job) { m.enqueue(&m.urgent, job) }
+
+func (m *Manager) enqueue(line *[]Job, job Job) {
 	m.mu.Lock()
 	if m.closing {
 		m.mu.Unlock()
 		job.Done(ErrClosed)
 		return
 	}
-	m.waiting = append(m.waiting, job)
-	first := len(m.waiting) == 1
+	*line = append(*line, job)
+	first := len(*line) == 1
 	m.mu.Unlock()
 	if first {
 		m.signal()

@@ -24,13 +24,13 @@ func (m *Manager) write() {
 	var jobs []Job
 	for m.fault == nil {
 		m.mu.Lock()
-		closing := m.closing
+		closing, idle := m.closing, len(m.waiting)+len(m.urgent) == 0
 		jobs, m.waiting = m.waiting, jobs[:0]
 		m.mu.Unlock()
-		if len(jobs) == 0 && closing {
+		if idle && closing {
 			break
 		}
-		if len(jobs) > 0 || m.tx.unfinished() || m.sleep(alarm) {
+		if !idle || m.tx.unfinished() || m.sleep(alarm) {
 			m.run(jobs)
 		}
 	}
@@ -84,6 +84,13 @@ func (m *Manager) RunHere(jobs ...Job) {
 func (m *Manager) run(jobs []Job) {
 	defer clear(jobs)
 	for more := true; more; more = len(jobs) > 0 {
+		m.mu.Lock()
+		urgent := m.urgent
+		m.urgent = nil
+		m.mu.Unlock()
+		if urgent != nil {
+			jobs = append(urgent, jobs...)
+		}
 		ran, err := m.group(jobs)
 		if jobs = jobs[ran:]; err != nil && !errors.Is(err, queueside.ErrUnavailable) {
 			m.fault = err
@@ -146,8 +153,8 @@ func (m *Manager) report(err error) {
 func (m *Manager) stop() {
 	m.available.Store(false)
 	m.mu.Lock()
-	jobs := m.waiting
-	m.waiting, m.closing = nil, true
+	jobs := append(m.urgent, m.waiting...)
+	m.waiting, m.urgent, m.closing = nil, nil, true
 	m.mu.Unlock()
 	for _, job := range jobs {
 		job.Done(m.fault)

@@ -55,6 +55,49 @@ func TestJobsKeepTheirOrderWhoeverRunsThem(t *testing.T) {
 	}
 }
 
+func TestAnUrgentJobPassesThoseThatWait(t *testing.T) {
+	rig := managertest.Start(t, "queues: {q: {}}", nil)
+	var order string
+	rig.Run(func(*manager.Tx) {
+		rig.Submit(manager.Func(func(*manager.Tx) { order += "b" }))
+		rig.SubmitFirst(manager.Func(func(*manager.Tx) { order += "a" }))
+	})
+	rig.Run(func(*manager.Tx) { order += "c" })
+	if order != "abc" {
+		t.Errorf("the jobs ran in the order %s", order)
+	}
+}
+
+type settler struct{}
+
+func (settler) Offer(tx *manager.Tx) bool {
+	c := tx.Claim("q", manager.Taker{Owner: "settler", Bundled: true})
+	if c != nil {
+		tx.Settle(c)
+	}
+	return c != nil
+}
+
+func TestAConsumerKeepsUpWithFullGroups(t *testing.T) {
+	rig := managertest.Start(t, "queues: {q: {}}", nil)
+	rig.Run(func(tx *manager.Tx) { tx.Watch("q", settler{}) })
+	var deepest int64
+	rig.Run(func(*manager.Tx) {
+		for range 600 {
+			rig.Submit(manager.Func(func(tx *manager.Tx) {
+				for range 100 {
+					tx.Put("q", &queueside.Message{Body: make([]byte, 256)})
+				}
+				deepest = max(deepest, tx.Stats("q").Bytes)
+			}))
+		}
+	})
+	rig.Run(func(*manager.Tx) {})
+	if deepest > 1<<20 {
+		t.Errorf("the queue came to %d bytes, more than one group puts", deepest)
+	}
+}
+
 func TestAFaultStopsTheManagerWhoeverMeetsIt(t *testing.T) {
 	store, err := embedded.Open(t.TempDir(), embedded.Options{})
 	if err != nil {
