@@ -54,7 +54,7 @@ func (q commandQueue) Offer(tx *manager.Tx) bool {
 		Sender: Sender{Principal: principal}, Door: CommandQueue, Client: q.name,
 		Payload: tx.ReadBody(msg, 0, int(msg.Size())),
 	}}
-	r.Command, r.malformed = wire.Parse("", r.Payload)
+	r.Command, r.malformed = wire.ParseUpTo(g.Config.Limits.Operations, "", r.Payload)
 	if r.Private() && r.malformed == nil {
 		r.reject(queueside.Refuse(queueside.BadCommand, "A queued command runs as its sender. Leave out user and pass."))
 	}

@@ -67,7 +67,7 @@ type Request struct {
 // login or a remote, so a door prepares each client's commands in order.
 func (g *Gateway) Prepare(ctx context.Context, in Input) *Request {
 	r := &Request{Input: in, g: g}
-	r.Command, r.malformed = wire.Parse(in.Levels, in.Payload)
+	r.Command, r.malformed = wire.ParseUpTo(g.Config.Limits.Operations, in.Levels, in.Payload)
 	refusal := cmp.Or(checkClientName(in.Client), r.logIn(ctx))
 	if refusal != nil {
 		r.stranger, r.request.Refusal = true, refusal

@@ -10,11 +10,11 @@ import (
 const (
 	// quietHeap is the heap below which collecting garbage is not worth its time.
 	quietHeap = 64 << 20
-	// The percentage is bounded, since it applies until the next collection.
-	usualPercent, mostPercent = 100, 800
+	// The percentage is bounded, since a burst may come before it is lowered.
+	usualPercent, mostPercent = 100, 300
 )
 
-// collectLazily lets a small heap grow to quietHeap, unless GOGC is set. The
+// collectLazily lets a small heap grow towards quietHeap, unless GOGC is set. The
 // gateway keeps little, so Go would otherwise collect dozens of times a second.
 func collectLazily() {
 	if os.Getenv("GOGC") == "" {

@@ -73,7 +73,7 @@ func (d *Door) execute(c *call, in gateway.Input) error {
 	}
 	anonymous := false
 	if in.Principal == nil || in.Principal.Name() == access.Anonymous {
-		command, _ := wire.Parse(in.Levels, in.Payload)
+		command, _ := wire.ParseUpTo(d.g.Config.Limits.Operations, in.Levels, in.Payload)
 		if anonymous = command.User == ""; anonymous && in.Principal == nil {
 			return errNoLogin
 		}

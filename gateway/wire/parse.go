@@ -2,6 +2,7 @@ package wire
 
 import (
 	"bytes"
+	"math"
 	"slices"
 	"strings"
 
@@ -38,8 +39,14 @@ type Malformed struct {
 // The command is never nil. If it is malformed, it holds only what could be
 // salvaged of JSON, Verb, ID, Tx, Msg, Begin, User and Pass.
 func Parse(topicLevels string, payload []byte) (*Command, *Malformed) {
+	return ParseUpTo(math.MaxInt, topicLevels, payload)
+}
+
+// ParseUpTo is Parse that gives up on a batch of more operations, each of which
+// takes far more memory than it took bytes.
+func ParseUpTo(operations int, topicLevels string, payload []byte) (*Command, *Malformed) {
 	c := new(Command)
-	p := parser{cmd: c}
+	p := parser{cmd: c, maxOps: operations}
 	p.start(&c.Operation)
 	text := skipBlank(bytes.TrimPrefix(payload, byteOrderMark))
 	switch {
@@ -67,6 +74,7 @@ func Parse(topicLevels string, payload []byte) (*Command, *Malformed) {
 // and goes on, so that the reply can still name its transaction.
 type parser struct {
 	cmd       *Command
+	maxOps    int
 	malformed *Malformed
 	// garbled says that the damage could hide a tx.
 	garbled bool
@@ -91,7 +99,9 @@ func (p *parser) start(op *Operation) {
 // startBatched adds an operation to the batch. The caller restores the scope.
 func (p *parser) startBatched() {
 	p.cmd.Ops = append(p.cmd.Ops, Operation{})
-	p.start(&p.cmd.Ops[len(p.cmd.Ops)-1])
+	if p.start(&p.cmd.Ops[len(p.cmd.Ops)-1]); len(p.cmd.Ops) > p.maxOps {
+		p.refuse(queueside.LimitExceeded, "A batch has at most %d operations. Split it, or raise limits.operations.", p.maxOps)
+	}
 }
 
 func (p *parser) fail(format string, args ...any) { p.refuse(queueside.BadCommand, format, args...) }

@@ -23,7 +23,7 @@ var (
 // Redact returns a command as one short printable line without its password,
 // for traces and logs. A command that has pass is shown in the text spelling.
 func Redact(topicLevels string, payload []byte) string {
-	if c, malformed := Parse(topicLevels, payload); malformed == nil && c.Pass != "" {
+	if c, malformed := ParseUpTo(redactedBytes, topicLevels, payload); malformed == nil && c.Pass != "" {
 		c.Pass = ""
 		topicLevels, payload = "", c.Append(nil)
 	}

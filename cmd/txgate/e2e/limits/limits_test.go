@@ -37,6 +37,7 @@ var commandTrials = []trial{
 		c.greedy.Expect("batch"+repeat(10_000, "\nput queue=q body=x"), "ok count=10000")
 		c.refuses(c.greedy, "batch"+repeat(10_001, "\nput queue=q body=x"), exceeded, "limits.operations")
 		c.refuses(c.greedy, "batch"+repeat(85_000, "\nput queue=q"), exceeded, "limits.operations")
+		c.greedy.Expect("batch"+repeat(85_000, "\nput queue=q"), "error at=10001")
 	}},
 	{"commit", "", func(c *capped) {
 		wide := "queues=q" + repeat(5000, ",q%d") + " body=" + strings.Repeat("x", 8000)
